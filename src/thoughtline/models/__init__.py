@@ -1,0 +1,1 @@
+"""Local and remote models. Their libraries are imported when a model is first used."""

@@ -1,0 +1,89 @@
+"""Turns a BERT checkpoint into an int8 CTranslate2 model, without torch."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ctranslate2.specs import common_spec, transformer_spec
+from safetensors.numpy import load_file
+
+from thoughtline.errors import ModelError
+
+Weights = dict[str, np.ndarray]
+
+
+def convert(source: str, target: Path) -> None:
+    """Write the model `source`, a folder or a name on the Hugging Face hub, into `target`."""
+    config = json.loads(_fetch(source, "config.json").read_bytes())
+    if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
+        raise ModelError(
+            f"its architecture is {config.get('model_type')}, and only BERT models run locally"
+        )
+    weights = {
+        name.removeprefix("bert."): value.astype(np.float32, copy=False)
+        for name, value in load_file(_fetch(source, "model.safetensors")).items()
+    }
+    is_classifier = "classifier.weight" in weights
+
+    spec = _spec(config, weights, pooler=is_classifier)
+    spec.validate()
+    spec.optimize(quantization="int8")
+    spec.save(str(target))
+    shutil.copyfile(_fetch(source, "tokenizer.json"), target / "tokenizer.json")
+    if is_classifier:
+        head = np.column_stack([weights["classifier.weight"], weights["classifier.bias"]])
+        np.save(target / "head.npy", head)
+
+
+def _fetch(source: str, name: str) -> Path:
+    if Path(source).is_dir():
+        return Path(source, name)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(source, name))
+
+
+def _spec(config: dict[str, Any], weights: Weights, *, pooler: bool) -> Any:
+    def linear(spec: Any, *names: str) -> None:
+        spec.weight = np.concatenate([weights[f"{name}.weight"] for name in names])
+        spec.bias = np.concatenate([weights[f"{name}.bias"] for name in names])
+
+    def norm(spec: Any, name: str) -> None:
+        spec.gamma, spec.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+    encoder = transformer_spec.TransformerEncoderSpec(
+        config["num_hidden_layers"],
+        config["num_attention_heads"],
+        pre_norm=False,
+        activation=common_spec.Activation.GELU,
+        layernorm_embedding=True,
+        num_source_embeddings=2,
+        embeddings_merge=common_spec.EmbeddingsMerge.ADD,
+    )
+    encoder.scale_embeddings = False
+    encoder.embeddings[0].weight = weights["embeddings.word_embeddings.weight"]
+    encoder.embeddings[1].weight = weights["embeddings.token_type_embeddings.weight"]
+    encoder.position_encodings.encodings = weights["embeddings.position_embeddings.weight"]
+    norm(encoder.layernorm_embedding, "embeddings.LayerNorm")
+    for number, layer in enumerate(encoder.layer):
+        at = f"encoder.layer.{number}"
+        attention = layer.self_attention
+        linear(attention.linear[0], *(f"{at}.attention.self.{p}" for p in ("query", "key", "value")))
+        linear(attention.linear[1], f"{at}.attention.output.dense")
+        norm(attention.layer_norm, f"{at}.attention.output.LayerNorm")
+        linear(layer.ffn.linear_0, f"{at}.intermediate.dense")
+        linear(layer.ffn.linear_1, f"{at}.output.dense")
+        norm(layer.ffn.layer_norm, f"{at}.output.LayerNorm")
+
+    spec = transformer_spec.TransformerEncoderModelSpec(encoder, pooling_layer=pooler)
+    if pooler:
+        linear(spec.pooler_dense, "pooler.dense")
+    # The runtime is fed token ids, so its own vocabulary only needs the right size.
+    spec.register_vocabulary([str(token) for token in range(config["vocab_size"])])
+    spec.config.unk_token = "0"
+    spec.config.layer_norm_epsilon = config["layer_norm_eps"]
+    return spec
