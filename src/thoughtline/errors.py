@@ -7,7 +7,6 @@ ThoughtlineError
 │   └── UndoBlocked
 ├── StoreError        the store cannot be opened, read or written
 └── ModelError        a model cannot be loaded or did not answer
-    └── ModelRefused
 """
 
 
@@ -41,10 +40,6 @@ class StoreError(ThoughtlineError):
 
 class ModelError(ThoughtlineError):
     """A model cannot be loaded or did not answer."""
-
-
-class ModelRefused(ModelError):
-    """The model answered, but not for this input. Other inputs may still work."""
 
 
 def shown(value: object) -> str:

@@ -18,7 +18,11 @@ class Encoder:
 
     def __init__(self, folder: Path, threads: int) -> None:
         self._tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
-        self._model = ctranslate2.Encoder(str(folder), compute_type="int8", intra_threads=threads)
+        # One core for each call, `threads` calls at once: a sentence is too small to split, and
+        # threads that spin while they wait slow down every other process that shares the store.
+        self._model = ctranslate2.Encoder(
+            str(folder), compute_type="int8", inter_threads=threads, intra_threads=1
+        )
         head = folder / "head.npy"
         self._head = np.load(head) if head.exists() else None
 

@@ -1,0 +1,80 @@
+"""Fetches and converts a local model once, and loads it when it is first needed."""
+
+import hashlib
+import os
+import re
+import shutil
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from thoughtline.errors import ModelError
+from thoughtline.settings import Settings
+
+if TYPE_CHECKING:
+    from thoughtline.models.encoder import Encoder
+
+
+class LocalModel:
+    """`source` is a name on the Hugging Face hub, or a folder with a checkpoint."""
+
+    def __init__(self, source: str, settings: Settings) -> None:
+        self.source = source
+        self._threads = settings.threads
+        digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:8]
+        label = re.sub(r"[^\w.-]+", "-", source)[-60:].strip("-.")
+        self._folder = Path(settings.model_cache).expanduser() / f"{label}-{digest}-int8"
+        self._encoder: Encoder | None = None
+        self._lock = threading.Lock()
+        self._in_background = False
+
+    @property
+    def is_cached(self) -> bool:
+        return os.path.isdir(self._folder)  # noqa: PTH112 (it never raises)
+
+    def encoder(self) -> "Encoder":
+        if self._encoder is None and self._in_background and not self.is_cached:
+            raise ModelError(f"The model {self.source} has not finished downloading.")
+        return self._encoder or self.load()
+
+    def leave_download_to_background(self) -> None:
+        """From now on only `load` waits for a download. Servers call that from a thread."""
+        self._in_background = True
+
+    def load(self) -> "Encoder":
+        with self._lock:
+            if self._encoder is None:
+                try:
+                    self._encoder = self._load()
+                except Exception as error:  # The hub, the tokenizer and the runtime each have theirs.
+                    cause = " ".join(str(error).split())[:200].rstrip(".")
+                    raise ModelError(
+                        f"Cannot load the model {self.source}: {cause}."
+                        " Check its name and the network."
+                    ) from error
+            return self._encoder
+
+    def _load(self) -> "Encoder":
+        from thoughtline.models.encoder import Encoder
+
+        if self.is_cached:
+            try:
+                return Encoder(self._folder, self._threads)
+            except Exception:  # A damaged copy is made anew.
+                shutil.rmtree(self._folder, ignore_errors=True)
+        self._convert()
+        return Encoder(self._folder, self._threads)
+
+    def _convert(self) -> None:
+        from filelock import FileLock
+
+        from thoughtline.models.convert import convert
+
+        self._folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{self._folder}.lock"):
+            if not self.is_cached:
+                partial = Path(f"{self._folder}.partial")
+                shutil.rmtree(partial, ignore_errors=True)
+                partial.mkdir()
+                convert(self.source, partial)
+                partial.rename(self._folder)

@@ -1,0 +1,73 @@
+"""Turns queries and passages into unit vectors, with a local model or a remote one."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from thoughtline.errors import ModelError
+from thoughtline.models.cache import LocalModel
+from thoughtline.models.profiles import ALIASES, profile_of
+from thoughtline.models.remote import Endpoint
+from thoughtline.settings import Settings
+
+# After a failure the model rests for a multiple of the time that the failure took. So a server
+# that hangs does not hold up every call, and one that fails at once is asked again at once.
+REST_FACTOR = 10
+SLOW_FAILURE_SECONDS = 2
+MAX_REST_SECONDS = 120
+
+
+class Embedder:
+    """Safe across threads. Every failure is a `ModelError`."""
+
+    def __init__(self, settings: Settings) -> None:
+        source = ALIASES.get(settings.embedding_model, settings.embedding_model)
+        if source.startswith((".", "~")):
+            source = str(Path(source).expanduser().resolve())
+        self.profile = profile_of(source)
+        if settings.min_similarity is not None:
+            self.profile = replace(self.profile, related=settings.min_similarity, calibrated=True)
+        self.model = Endpoint(settings) if settings.embedding_url else LocalModel(source, settings)
+        self.name = f"api:{source}" if settings.embedding_url else source
+        """Vectors are stored under this name, and only those of one name are ever compared."""
+        self._failure = ""
+        self._rest_until = 0.0
+
+    def embed_query(self, query: str) -> np.ndarray:
+        vector: np.ndarray = self._embed([self.profile.query_prefix + query])[0]
+        return vector
+
+    def embed_passages(self, passages: Sequence[str]) -> np.ndarray:
+        return self._embed([self.profile.passage_prefix + passage for passage in passages])
+
+    def wake(self) -> None:
+        """End a rest: the next call asks the model."""
+        self._rest_until = 0.0
+
+    def _embed(self, texts: Sequence[str]) -> np.ndarray:
+        started = time.monotonic()
+        if started < self._rest_until:
+            raise ModelError(self._failure)
+        try:
+            model = self.model.encoder() if isinstance(self.model, LocalModel) else self.model
+            vectors = model.embed(texts)
+        except ModelError as error:
+            took = time.monotonic() - started
+            if took > SLOW_FAILURE_SECONDS:
+                self._failure = str(error)
+                self._rest_until = time.monotonic() + min(REST_FACTOR * took, MAX_REST_SECONDS)
+            raise
+        lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+        if lengths.shape != (len(texts), 1) or not (np.isfinite(lengths) & (lengths > 0)).all():
+            raise ModelError(f"The model {self.name} did not give one usable vector for each text.")
+        unit: np.ndarray = vectors / lengths
+        return unit
+
+
+def quantize(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Signed bytes, and for each row the factor that gives it length one again."""
+    codes = np.rint(vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True)))
+    return codes.astype(np.int8), 1 / np.linalg.norm(codes, axis=-1)

@@ -1,0 +1,61 @@
+"""Names the project of a folder after the git repository that encloses it."""
+
+import hashlib
+import os
+import re
+import subprocess
+from pathlib import Path
+
+DEFAULT_PROJECT = "default"
+
+_URL = re.compile(
+    r"(?:[a-z+]+://(?:[^/]*@)?(?P<host>[^/:]+)(?::\d+)?/|(?:[^/@]+@)?(?P<scp>[^/:]{2,}):(?!//))"
+    r"(?P<path>.+)"
+)
+
+
+def project_of(folder: Path) -> str:
+    """`host/owner/name` of the remote; without one, the repository's name and a hash of its path.
+
+    Worktrees and clones thus share a project, and unrelated repositories of one name do not.
+    """
+    repository = _repository(folder)
+    if repository is None:
+        return DEFAULT_PROJECT
+    visited = set()
+    while repository not in visited and (remote := _remote(repository)):
+        visited.add(repository)
+        if match := _URL.fullmatch(remote):
+            path = match["path"].strip("/").removesuffix(".git")
+            return f"{match['host'] or match['scp']}/{path}".lower()
+        # A clone of a local folder belongs to that folder's project.
+        origin = (_root(repository) / remote.removeprefix("file://")).resolve()
+        repository = _repository(origin) or origin
+    root = _root(repository)
+    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
+    return f"{root.name.removesuffix('.git')}-{digest}"
+
+
+def _root(repository: Path) -> Path:
+    return repository.parent if repository.name == ".git" else repository
+
+
+def _repository(folder: Path) -> Path | None:
+    found = _git(folder, "rev-parse", "--git-common-dir")
+    return (folder / found).resolve() if found else None
+
+
+def _remote(repository: Path) -> str | None:
+    lines = _git(repository, "config", "--local", "--get-regexp", r"^remote\..*\.url$")
+    urls = {name: url for line in lines.splitlines() for name, _, url in [line.partition(" ")]}
+    return urls.get("remote.origin.url") or next(iter(urls.values()), None)
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, capture_output=True, stdin=subprocess.DEVNULL
+        )
+    except OSError:  # no git, or no such folder
+        return ""
+    return os.fsdecode(done.stdout).strip() if done.returncode == 0 else ""

@@ -1,0 +1,246 @@
+"""The immutable records that the library returns. `--json` and the servers use the same names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, Literal
+
+Kind = Literal["note", "fact", "decision", "preference", "rule", "task", "turn"]
+Outcome = Literal["confirmed", "refuted"]
+Scope = Literal["project", "global"]
+RetrievalMode = Literal["hybrid", "semantic", "text"]
+When = datetime | date | str
+"""A time as callers give it. One without a zone is local time."""
+Progress = Callable[[str, int, int], None]
+"""Hears of long work: the step's name, how much is done, and of how much."""
+
+SHORT_ID = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    path: str
+    confidence: float | None
+    source: str
+
+
+@dataclass(frozen=True, slots=True)
+class Thought:
+    """One stored statement, note or conversation turn."""
+
+    id: str
+    content: str
+    kind: Kind
+    project: str | None
+    """None for the global scope."""
+    author: str | None
+    thread: str | None
+    at: datetime
+    """When it was first said."""
+    seen_at: datetime
+    """When it was last said."""
+    sightings: int
+    """How often it was said."""
+    source: str | None
+    confidence: float | None
+    confidence_source: str | None
+    salience: float
+    salience_reasons: tuple[str, ...]
+    outcome: Outcome | None
+    valid_until: datetime | None
+    superseded_by: str | None
+    archived: bool
+    pinned: bool
+    masked: tuple[str, ...]
+    """The kinds of secret that were removed."""
+    topics: tuple[Topic, ...]
+    category_id: str | None
+    category_confidence: float | None
+    category_source: str | None
+    taxonomy_version: int | None
+    concept_ids: tuple[str, ...]
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Why:
+    """A hit's score is `relevance * recency * confidence * outcome`."""
+
+    relevance: float
+    recency: float
+    confidence: float
+    outcome: float
+    signals: dict[str, float]
+    """What relevance is made of, such as `meaning`, `words` and `thread`."""
+    terms: tuple[str, ...]
+    """The query's search terms that the passage holds."""
+    similarity: float | None
+    """The cosine of query and passage; None where either has no vector."""
+    hidden: str | None
+    """Why default recall leaves this thought out, if it does."""
+
+    def __str__(self) -> str:
+        signals = ", ".join(f"{name} {value:+.2f}" for name, value in self.signals.items())
+        text = (
+            f"relevance {self.relevance:.2f} ({signals}) × recency {self.recency:.2f}"
+            f" × confidence {self.confidence:.2f} × outcome {self.outcome:.2f}"
+        )
+        return f"{text}; hidden: {self.hidden}" if self.hidden else text
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    thought: Thought
+    score: float
+    why: Why
+    passage: str
+    """The part of the thought that matched; all of it, unless it is long."""
+    conflicts_with: tuple[str, ...]
+    """The ids of live thoughts that contradict it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recall:
+    hits: list[Hit]
+    retrieval_mode: RetrievalMode
+    notice: str | None = None
+    """Why recall had to fall back, if it did."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    text: str
+    """Ready for a prompt. Empty when the memory holds nothing on the subject."""
+    hits: list[Hit]
+    tokens: int
+    retrieval_mode: RetrievalMode
+    notice: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    text: str
+    thought_ids: list[str]
+    """The thoughts that `text` cites."""
+    considered: int
+    retrieval_mode: RetrievalMode
+    notice: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """Reads as a sentence: `a` `relation` `b`."""
+
+    a: str
+    relation: str
+    b: str
+
+
+@dataclass(frozen=True, slots=True)
+class Linked:
+    thought: Thought
+    relation: str
+    direction: Literal["outgoing", "incoming"]
+
+
+@dataclass(frozen=True, slots=True)
+class Related:
+    links: list[Linked]
+    hits: list[Hit]
+    """The nearest other thoughts."""
+    retrieval_mode: RetrievalMode
+    notice: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """One row before and after a change. None stands for a row that did not exist."""
+
+    subject: str
+    """`thought`, `topic`, `sighting` or `link`."""
+    thought_id: str | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One journal entry: everything that one operation did."""
+
+    id: str
+    at: datetime
+    actor: str
+    action: str
+    reason: str | None
+    project: str | None
+    undoes: str | None
+    undone_by: str | None
+    """The undo that cancels it at present."""
+    edits: list[Edit]
+    """The first few; `edit_count` counts them all."""
+    edit_count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    project: str
+    total: int
+    """Every thought of the project, hidden ones too."""
+    live: int
+    hidden: dict[str, int]
+    """Counts by reason. One thought can have several."""
+    pinned: int
+    kinds: dict[str, int]
+    global_total: int
+    embedding_model: str | None
+    missing_embeddings: int
+    """Thoughts of the project and the global scope that lack this model's vectors."""
+    missing_embeddings_by_project: dict[str, int]
+    """The same over the whole store. The global scope is listed as `(global)`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Backfill:
+    """Counts are of thoughts."""
+
+    model: str | None
+    missing: int
+    """How many lacked vectors at the start."""
+    embedded: int
+    failed: list[Problem]
+    dry_run: bool
+    stopped: str | None = None
+    """Why the run ended early, if it did."""
+
+
+@dataclass(frozen=True, slots=True)
+class Maintenance:
+    backfill: Backfill
+    scrubbed: bool
+    """Whether an interrupted erase was finished."""
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    added: int
+    known: int
+    """Items that an earlier import brought in, or that were erased since."""
+    skipped: list[Problem]
+    """What could not be read or stored."""
+    warnings: list[Problem]
+    files: int
+    change_id: str | None
+    """None when nothing was added."""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "error"]
+    detail: str

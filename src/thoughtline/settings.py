@@ -1,0 +1,86 @@
+"""Settings come from arguments, then `THOUGHTLINE_*` variables, then one TOML file."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import platformdirs
+
+from thoughtline.errors import InvalidInput, shown
+
+APP = "thoughtline"
+
+
+class Settings(msgspec.Struct, frozen=True):
+    """docs/settings.md describes each."""
+
+    db: str = msgspec.field(
+        default_factory=lambda: str(platformdirs.user_data_path(APP) / "memory.db")
+    )
+    project: str | None = None
+    actor: str | None = None
+    mask_secrets: bool = True
+    embedding_model: Annotated[str, msgspec.Meta(min_length=1)] = "intfloat/e5-small-v2"
+    embedding_url: str | None = None
+    embedding_api_key: str | None = None
+    embedding_timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 20.0
+    min_similarity: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
+    reranker: str | None = None
+    model_cache: str = msgspec.field(
+        default_factory=lambda: str(platformdirs.user_cache_path(APP) / "models")
+    )
+    threads: Annotated[int, msgspec.Meta(ge=1, le=64)] = min(4, os.cpu_count() or 1)
+    half_life_days: Annotated[float, msgspec.Meta(gt=0)] = 90.0
+
+    def __repr__(self) -> str:
+        return "Settings(…)"  # Some values are credentials.
+
+
+def config_path() -> Path:
+    chosen = os.environ.get("THOUGHTLINE_CONFIG")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_config_path(APP) / "config.toml"
+
+
+def load_settings(arguments: Mapping[str, Any]) -> Settings:
+    """Merge the three sources. An argument that is None counts as not given."""
+    types = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    path = config_path()
+    given = [(name, value, f"{name} in {path}") for name, value in _read(path).items()]
+    for name in types:
+        variable = f"THOUGHTLINE_{name.upper()}"
+        given.append((name, os.environ.get(variable) or None, variable))
+    given += [(name, value, name) for name, value in arguments.items()]
+
+    values = {}
+    for name, value, origin in given:
+        if name not in types:
+            nearest = difflib.get_close_matches(name, types, n=1)
+            advice = f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(types)}."
+            raise InvalidInput(f"There is no setting {origin}. {advice}")
+        if value is not None:
+            values[name] = _typed(value, types[name], origin)
+    return Settings(**values)
+
+
+def _typed(value: Any, expected: Any, origin: str) -> Any:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if expected is bool and isinstance(value, str):
+        value = {"on": True, "yes": True, "off": False, "no": False}.get(value.lower(), value)
+    try:
+        return msgspec.convert(value, expected, strict=False)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"The setting {origin} cannot be {shown(value)}. {error}.") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not os.path.exists(path) and not os.environ.get("THOUGHTLINE_CONFIG"):  # noqa: PTH110
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InvalidInput(f"Cannot read the settings in {path}: {error}.") from None

@@ -1,0 +1,1 @@
+"""The store: its tables, their migrations, and the journal through which they change."""

@@ -1,0 +1,77 @@
+"""What the rest of the library needs from a database, whichever it is."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Connection, Engine, delete, exc, func, select
+
+from thoughtline.errors import StoreError
+from thoughtline.store.tables import pending_scrubs
+
+ENGINE_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,  # They are users' text, which has no place in an error or a log.
+    "json_serializer": partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
+}
+
+
+class Database(ABC):
+    """An open store. Safe across threads."""
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.name = name
+        """The path or URL, without a password."""
+        self._engine = engine
+        self._closed = False
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Connection]:
+        """A transaction that sees one state of the store throughout."""
+
+    @abstractmethod
+    def write(self, project: str) -> AbstractContextManager[Connection]:
+        """A durable transaction, during which nobody else changes what `project` sees."""
+
+    @abstractmethod
+    def write_derived(self) -> AbstractContextManager[Connection]:
+        """A transaction for what can be rebuilt, which therefore does not wait for the disk."""
+
+    @abstractmethod
+    def check(self) -> list[str]:
+        """The damage that the database itself can find."""
+
+    @abstractmethod
+    def _scrub(self) -> None:
+        """Rewrite the files, so that they hold nothing of deleted rows."""
+
+    @abstractmethod
+    def _explain(self, error: BaseException) -> str:
+        """A driver's error as a cause and a way out."""
+
+    def scrub(self) -> bool:
+        """Finish every erase that is pending, and say whether there was one."""
+        with self.read() as connection:
+            latest = connection.scalar(select(func.max(pending_scrubs.c.key)))
+        if latest is None:
+            return False
+        self._scrub()
+        with self.write_derived() as connection:
+            connection.execute(delete(pending_scrubs).where(pending_scrubs.c.key <= latest))
+        return True
+
+    def close(self) -> None:
+        self._closed = True
+        self._engine.dispose()
+
+    @contextmanager
+    def _connect(self) -> Iterator[Connection]:
+        if self._closed:
+            raise StoreError(f"{self.name} is closed. Open it again with Memory.open().")
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except exc.DBAPIError as error:
+            raise StoreError(f"Cannot use {self.name}: {self._explain(error.orig or error)}") from error

@@ -1,0 +1,149 @@
+"""Reads the journal as `Change` records."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, func, or_, select
+
+from thoughtline.errors import NotFound
+from thoughtline.records import Change, Edit
+from thoughtline.store.reading import AnyRow, chunks, find_thought, id_starts_with, only
+from thoughtline.store.tables import GLOBAL, changes, edits, links, sightings, thoughts, topics
+from thoughtline.text.times import NEVER, to_datetime
+
+EDITS_SHOWN = 20
+
+_SUBJECTS = {thoughts.name: "thought", topics.name: "topic", sightings.name: "sighting", links.name: "link"}
+_TIMES = {"at", "seen_at", "valid_until", "superseded_at"}
+_REFERENCES = {"superseded_by": "superseded_by", "other_key": "other_id"}
+_INTERNAL = {"thought_key", "fingerprint", "origin"}
+
+
+def list_changes(
+    connection: Connection, project: str, thought_id: str | None, limit: int | None, offset: int
+) -> list[Change]:
+    """The changes of a project, or of one thought, newest first."""
+    thought_key = None
+    wanted = changes.c.project.in_([project, GLOBAL])
+    if thought_id is not None:
+        thought_key = find_in_journal(connection, project, thought_id).key
+        touching = select(edits.c.change_key).where(*_edits_seen(project, thought_key))
+        wanted = changes.c.key.in_(touching)
+    query = select(changes).where(wanted).order_by(changes.c.key.desc()).limit(limit).offset(offset)
+    return [
+        change
+        for rows in chunks(connection.execute(query).all())
+        for change in to_changes(connection, project, rows, thought_key)
+    ]
+
+
+def find_change(connection: Connection, project: str, prefix: str) -> AnyRow:
+    query = select(changes).where(
+        id_starts_with(changes.c.id, prefix, "change"),
+        (changes.c.project + "").in_([project, GLOBAL]),
+    )
+    return only(connection.execute(query.limit(2)), prefix, "change", project)
+
+
+def load_change(connection: Connection, project: str, change_id: str) -> Change:
+    return to_changes(connection, project, [find_change(connection, project, change_id)])[0]
+
+
+def find_in_journal(connection: Connection, project: str, prefix: str) -> AnyRow:
+    """The key, id and project of a thought, also one that an undo or an erase has removed."""
+    try:
+        return find_thought(connection, project, prefix)
+    except NotFound:
+        removed_id = edits.c.before["id"].as_string()
+        query = select(edits.c.row_key.label("key"), removed_id.label("id"), edits.c.project).where(
+            edits.c.change_key.in_(select(changes.c.key).where(changes.c.action.in_(["undo", "erase"]))),
+            edits.c.project.in_([project, GLOBAL]),
+            removed_id.startswith(prefix.strip().lower(), autoescape=True),
+        )
+        return only(connection.execute(query.distinct().limit(2)), prefix, "thought", project)
+
+
+def chains(connection: Connection, roots: Collection[int]) -> dict[int, list[AnyRow]]:
+    """Each of these changes with its undo, the undo of that, and so on."""
+    found = defaultdict(list)
+    query = select(changes).where(or_(changes.c.key.in_(roots), changes.c.root_key.in_(roots)))
+    for row in connection.execute(query.order_by(changes.c.key)):
+        found[row.root_key or row.key].append(row)
+    return found
+
+
+def to_changes(
+    connection: Connection, project: str, rows: Sequence[AnyRow], thought_key: int | None = None
+) -> list[Change]:
+    numbered = (
+        select(
+            edits.c.key,
+            func.row_number().over(partition_by=edits.c.change_key, order_by=edits.c.key).label("n"),
+            func.count().over(partition_by=edits.c.change_key).label("total"),
+        )
+        .where(edits.c.change_key.in_([row.key for row in rows]), *_edits_seen(project, thought_key))
+        .subquery()
+    )
+    query = select(edits, numbered.c.total).join_from(numbered, edits, edits.c.key == numbered.c.key)
+    first = connection.execute(query.where(numbered.c.n <= EDITS_SHOWN).order_by(edits.c.key)).all()
+    ids = _ids(connection, {key for e in first for key in (e.thought_key, e.other_key) if key})
+    totals = {edit.change_key: edit.total for edit in first}
+    shown = defaultdict(list)
+    for edit in first:
+        before, after = _public(edit.before, ids), _public(edit.after, ids)
+        subject = _SUBJECTS[edit.table_name]
+        shown[edit.change_key].append(Edit(subject, ids.get(edit.thought_key), before, after))
+
+    chain_of = chains(connection, {row.root_key or row.key for row in rows})
+    records = []
+    for row in rows:
+        chain = [link.id for link in chain_of[row.root_key or row.key]]
+        place = chain.index(row.id)
+        records.append(
+            Change(
+                id=row.id,
+                at=to_datetime(row.at),
+                actor=row.actor,
+                action=row.action,
+                reason=row.reason,
+                project=row.project or None,
+                undoes=chain[place - 1] if place else None,
+                undone_by=chain[-1] if (len(chain) - place) % 2 == 0 else None,
+                edits=shown[row.key],
+                edit_count=totals.get(row.key, 0),
+            )
+        )
+    return records
+
+
+def _edits_seen(project: str, thought_key: int | None) -> list[Any]:
+    visible = edits.c.project.in_([project, GLOBAL])
+    if thought_key is None:
+        return [visible]
+    return [visible, or_(edits.c.thought_key == thought_key, edits.c.other_key == thought_key)]
+
+
+def _ids(connection: Connection, keys: set[int]) -> dict[int, str]:
+    """From the journal, which also knows the thoughts that are gone."""
+    thought_id = func.coalesce(edits.c.after["id"].as_string(), edits.c.before["id"].as_string())
+    query = select(edits.c.thought_key, thought_id).where(thought_id.is_not(None))
+    return {
+        key: found
+        for some in chunks(list(keys))
+        for key, found in connection.execute(query.where(edits.c.thought_key.in_(some)))
+    }
+
+
+def _public(values: dict[str, Any] | None, ids: dict[int, str]) -> dict[str, Any] | None:
+    if values is None:
+        return None
+    public: dict[str, Any] = {}
+    for name, value in values.items():
+        if name in _TIMES:
+            public[name] = None if value == NEVER else to_datetime(value)
+        elif name in _REFERENCES:
+            public[_REFERENCES[name]] = ids.get(value)
+        elif name not in _INTERNAL:
+            public[name] = (value or None) if name == "project" else value
+    return public

@@ -1,0 +1,144 @@
+"""The one door for change: every write records its before and after in the same transaction."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, Table, bindparam, delete, insert, update
+
+from thoughtline.store.database import Database
+from thoughtline.store.passages import SOURCE_COLUMNS, add_passages, rebuild_passages
+from thoughtline.store.reading import AnyRow
+from thoughtline.store.tables import GLOBAL, changes, edits, thoughts
+from thoughtline.text.times import now
+
+Values = dict[str, Any]
+
+
+@dataclass(slots=True)
+class OpenChange:
+    """A change in the making. It may span many transactions, and exists once one has written."""
+
+    project: str
+    actor: str
+    action: str
+    reason: str | None = None
+    root_key: int | None = None
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    key: int | None = None
+    is_global: bool = False
+    """Whether it has touched the global scope alone. Then every project sees it."""
+
+
+class Writer:
+    """Changes journalled tables within one transaction.
+
+    `project` is that of the thought to which a row belongs.
+    """
+
+    def __init__(self, connection: Connection, change: OpenChange) -> None:
+        self.connection = connection
+        self.change = change
+        self.reworded: list[int] = []
+        """The thoughts that got new passages, and so need vectors."""
+        self._edits: list[Values] = []
+
+    def insert(self, table: Table, project: str, rows: Sequence[Values]) -> list[int]:
+        """Returns the keys. A row may bring its own, and may leave out what is NULL."""
+        if not rows:
+            return []
+        blank = {column.name: None for column in table.c if column.name != "key"}
+        statement = insert(table).returning(table.c.key, sort_by_parameter_order=True)
+        keys = list(self.connection.scalars(statement, [blank | row for row in rows]))
+        for key, row in zip(keys, rows, strict=True):
+            self.record(table, project, key, None, _filled(row))
+        if table is thoughts:
+            add_passages(self.connection, [r | {"key": k} for k, r in zip(keys, rows, strict=True)])
+            self.reworded += keys
+        return keys
+
+    def update(self, table: Table, project: str, row: AnyRow, values: Mapping[str, Any]) -> None:
+        """Set those of `values` that differ from `row`."""
+        old = row._mapping
+        # Python holds True and 1 to be equal, also deep in a dict. JSON does not.
+        after = {name: new for name, new in values.items() if repr(old[name]) != repr(new)}
+        if not after:
+            return
+        self.connection.execute(update(table).where(table.c.key == row.key).values(after))
+        before = {name: old[name] for name in after}
+        self.record(table, project, row.key, before, after, owner=old.get("thought_key"))
+        if table is thoughts and not SOURCE_COLUMNS.isdisjoint(after):
+            rebuild_passages(self.connection, [row.key])
+            self.reworded.append(row.key)
+
+    def delete(self, table: Table, project: str, rows: Sequence[AnyRow]) -> None:
+        if rows:
+            statement = delete(table).where(table.c.key == bindparam("doomed"))
+            self.connection.execute(statement, [{"doomed": row.key} for row in rows])
+        for row in rows:
+            self.record(table, project, row.key, _filled(row._asdict()), None)
+
+    def record(
+        self,
+        table: Table,
+        project: str,
+        key: int,
+        before: Values | None,
+        after: Values | None,
+        owner: int | None = None,
+    ) -> None:
+        """Add an edit to the journal, and nothing else."""
+        values = _filled(before or {}) | _filled(after or {})
+        self._edits.append(
+            {
+                "project": project,
+                "table_name": table.name,
+                "row_key": key,
+                "thought_key": key if table is thoughts else values.get("thought_key", owner),
+                "other_key": values.get("other_key") or values.get("superseded_by"),
+                "before": before,
+                "after": after,
+            }
+        )
+
+    def flush(self) -> None:
+        """Write the edits so far. The end of the transaction does this by itself."""
+        if not self._edits:
+            return
+        change = self.change
+        only_global = all(edit["project"] == GLOBAL for edit in self._edits)
+        if change.key is None:
+            change.is_global = only_global
+            change.key = self.connection.scalar(
+                insert(changes).returning(changes.c.key),
+                {
+                    "id": change.id,
+                    "project": GLOBAL if only_global else change.project,
+                    "at": now(),
+                    "actor": change.actor,
+                    "action": change.action,
+                    "reason": change.reason,
+                    "root_key": change.root_key,
+                },
+            )
+        elif change.is_global and not only_global:
+            change.is_global = False
+            own = changes.c.key == change.key
+            self.connection.execute(update(changes).where(own).values(project=change.project))
+        self.connection.execute(insert(edits), [e | {"change_key": change.key} for e in self._edits])
+        self._edits.clear()
+
+
+@contextmanager
+def writing(database: Database, change: OpenChange) -> Iterator[Writer]:
+    """One atomic batch of `change`. No model or network call belongs inside."""
+    with database.write(change.project) as connection:
+        writer = Writer(connection, change)
+        yield writer
+        writer.flush()
+
+
+def _filled(row: Values) -> Values:
+    return {name: value for name, value in row.items() if value is not None and name != "key"}

@@ -1,0 +1,54 @@
+"""Derives the passages of a thought: the units that both kinds of search find."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select
+
+from thoughtline.store.tables import passages, thoughts
+from thoughtline.text.passages import passages as spans
+from thoughtline.text.periods import periods
+from thoughtline.text.terms import terms
+from thoughtline.text.times import local_day
+
+SOURCE_COLUMNS = frozenset({"content", "author", "at"})
+"""A change to one of these outdates a thought's passages, and with them its vectors."""
+
+
+@lru_cache(maxsize=1024)
+def scope_of(project: str) -> str:
+    """Projects that share a digest only share index entries; reads check the project itself."""
+    return hashlib.sha256(project.encode()).hexdigest()[:8]
+
+
+def add_passages(connection: Connection, rows: Sequence[Mapping[Any, Any]]) -> None:
+    connection.execute(insert(passages), [passage for row in rows for passage in _derive(row)])
+
+
+def rebuild_passages(connection: Connection, keys: Sequence[int]) -> None:
+    connection.execute(delete(passages).where(passages.c.thought_key.in_(keys)))
+    rows = connection.execute(select(thoughts).where(thoughts.c.key.in_(keys))).mappings().all()
+    if rows:
+        add_passages(connection, rows)
+
+
+def _derive(thought: Mapping[Any, Any]) -> Iterator[dict[str, Any]]:
+    author = terms(thought.get("author") or "")
+    said_on = local_day(thought["at"])
+    for start, stop in spans(thought["content"]):
+        text = thought["content"][start:stop]
+        found = terms(text)
+        named = periods(text, said_on)
+        yield {
+            "thought_key": thought["key"],
+            "scope": scope_of(thought["project"]),
+            "start": start,
+            "stop": stop,
+            "length": len(found),
+            "asks": "?" in text or "？" in text,
+            "first_day": named[0].first.toordinal() if named else 0,
+            "last_day": named[0].last.toordinal() if named else 0,
+            "terms": " ".join(dict.fromkeys(found + author)),
+        }

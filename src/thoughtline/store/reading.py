@@ -1,0 +1,119 @@
+"""Finds rows by id, and turns them into records."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, select
+
+from thoughtline.errors import InvalidInput, NotFound, shown
+from thoughtline.records import Thought, Topic
+from thoughtline.store.tables import GLOBAL, thoughts, topics
+from thoughtline.text.times import NEVER, to_datetime
+
+AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
+_T = TypeVar("_T")
+
+_successor = thoughts.alias("successor")
+THOUGHTS: AnySelect = select(thoughts, _successor.c.id.label("successor_id")).outerjoin_from(
+    thoughts, _successor, thoughts.c.superseded_by == _successor.c.key
+)
+"""Selects the rows that `to_thoughts` takes."""
+
+_BY_KEY = THOUGHTS.where(thoughts.c.key.in_(bindparam("keys", expanding=True)))
+_TOPICS = (
+    select(topics)
+    .where(topics.c.thought_key.in_(bindparam("keys", expanding=True)))
+    .order_by(topics.c.confidence.desc().nulls_last(), topics.c.key)
+)
+
+
+def chunks(items: Sequence[_T], size: int = 500) -> Iterator[Sequence[_T]]:
+    """Slices small enough for the parameters of one statement."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def id_starts_with(column: ColumnElement[str], prefix: object, noun: str) -> ColumnElement[bool]:
+    if not isinstance(prefix, str) or not prefix.strip():
+        raise InvalidInput(f"The id of a {noun} cannot be {shown(prefix)}. Give its id as text.")
+    start = prefix.strip().lower()
+    if not re.fullmatch(r"[0-9a-f-]{1,36}", start):
+        raise NotFound(f"There is no {noun} {shown(prefix)}: an id looks like 3f2a9c1e.")
+    return and_(column >= start, column < f"{start}g")
+
+
+def only(rows: Iterable[AnyRow], prefix: str, noun: str, project: str) -> AnyRow:
+    """The one row that an id or its prefix names."""
+    match list(rows):
+        case [row]:
+            return row
+        case []:
+            listing = "history" if noun == "change" else "browse"
+            raise NotFound(
+                f"There is no {noun} {shown(prefix)} in project {shown(project)}."
+                f" `{listing}` lists the ids."
+            )
+        case several:
+            examples = " and ".join(row.id for row in several[:2])
+            raise InvalidInput(
+                f"The id {shown(prefix)} is ambiguous: it fits {examples}. Give more of it."
+            )
+
+
+def find_thought(connection: Connection, project: str, prefix: str) -> AnyRow:
+    query = THOUGHTS.where(
+        id_starts_with(thoughts.c.id, prefix, "thought"),
+        # The concatenation keeps the planner on the index of ids.
+        (thoughts.c.project + "").in_([project, GLOBAL]),
+    )
+    return only(connection.execute(query.limit(2)), prefix, "thought", project)
+
+
+def load_thoughts(connection: Connection, keys: Sequence[int]) -> list[Thought]:
+    """The thoughts with these keys, in the same order."""
+    rows = {
+        row.key: row for some in chunks(keys) for row in connection.execute(_BY_KEY, {"keys": some})
+    }
+    return to_thoughts(connection, [rows[key] for key in keys])
+
+
+def to_thoughts(connection: Connection, rows: Sequence[AnyRow]) -> list[Thought]:
+    filed = defaultdict(list)
+    for keys in chunks(list({row.key for row in rows})):
+        for topic in connection.execute(_TOPICS, {"keys": keys}):
+            filed[topic.thought_key].append(Topic(topic.path, topic.confidence, topic.source))
+    return [_thought(row, tuple(filed[row.key])) for row in rows]
+
+
+def _thought(row: AnyRow, filed: tuple[Topic, ...]) -> Thought:
+    return Thought(
+        id=row.id,
+        content=row.content,
+        kind=row.kind,
+        project=row.project or None,
+        author=row.author,
+        thread=row.thread,
+        at=to_datetime(row.at),
+        seen_at=to_datetime(row.seen_at),
+        sightings=row.sightings,
+        source=row.source,
+        confidence=row.confidence,
+        confidence_source=row.confidence_source,
+        salience=row.salience,
+        salience_reasons=tuple(row.salience_reasons),
+        outcome=row.outcome,
+        valid_until=None if row.valid_until == NEVER else to_datetime(row.valid_until),
+        superseded_by=row.successor_id,
+        archived=row.archived,
+        pinned=row.pinned,
+        masked=tuple(row.masked),
+        topics=filed,
+        category_id=row.category_id,
+        category_confidence=row.category_confidence,
+        category_source=row.category_source,
+        taxonomy_version=row.taxonomy_version,
+        concept_ids=(row.category_id,) if row.category_id else (),
+        metadata=row.metadata,
+    )

@@ -1,0 +1,37 @@
+"""Brings a store's schema up to this release's, or refuses it."""
+
+import threading
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from thoughtline.errors import StoreError
+
+VERSIONS = ("0001",)
+"""Every revision under migrations/. Knowing them here keeps Alembic out of an ordinary start."""
+VERSION_TABLE = "thoughtline_version"
+
+_alembic_lock = threading.Lock()  # Alembic keeps its context in globals.
+
+
+def is_current(connection: Connection, name: str) -> bool:
+    """Whether a store of ours needs no migration."""
+    version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if version not in VERSIONS:
+        raise StoreError(
+            f"{name} was written by a newer Thoughtline (schema {version}; this release reads up"
+            f" to {VERSIONS[-1]}). Upgrade Thoughtline to open it."
+        )
+    return bool(version == VERSIONS[-1])
+
+
+def migrate(connection: Connection) -> None:
+    """Run the missing migrations inside the caller's transaction, which holds the write lock."""
+    with _alembic_lock:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config(attributes={"connection": connection})
+        folder = Path(__file__).with_name("migrations")
+        config.set_main_option("script_location", str(folder).replace("%", "%%"))
+        command.upgrade(config, "head")

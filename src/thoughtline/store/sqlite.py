@@ -1,0 +1,134 @@
+"""The embedded store: one SQLite file that many processes share."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+
+from sqlalchemy import Connection, QueuePool, create_engine, exc
+
+from thoughtline.errors import StoreError
+from thoughtline.store import schema
+from thoughtline.store.database import ENGINE_OPTIONS, Database
+
+APPLICATION_ID = int.from_bytes(b"ThLn")
+BUSY_SECONDS = 30
+
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "another process has kept it locked. Try again when that has finished.",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that it and its folder are writable.",
+    sqlite3.SQLITE_READONLY: "it or its folder is read-only. Make it writable, or pick another.",
+    sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again.",
+    sqlite3.SQLITE_CORRUPT: "the file is damaged. Restore it from a backup.",
+    sqlite3.SQLITE_NOTADB: "it is not a Thoughtline store. Choose another path.",
+}
+
+
+class SQLite(Database):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        # Threads queue here, where they wake at once, and not in SQLite's sleeping retry loop.
+        self._write_lock = threading.Lock()
+        engine = create_engine(
+            "sqlite://", creator=self._open, poolclass=QueuePool, max_overflow=-1, **ENGINE_OPTIONS
+        )
+        super().__init__(engine, str(path))
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    def write(self, project: str) -> AbstractContextManager[Connection]:
+        return self._write("FULL")
+
+    def write_derived(self) -> AbstractContextManager[Connection]:
+        return self._write("NORMAL")
+
+    def check(self) -> list[str]:
+        with self.read() as connection:
+            found = connection.exec_driver_sql("PRAGMA quick_check(5)").scalars()
+            return [line for line in found if line != "ok"]
+
+    @contextmanager
+    def _write(self, synchronous: str) -> Iterator[Connection]:
+        with self._write_lock, self._connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA synchronous = {synchronous}")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            connection.commit()
+
+    def _scrub(self) -> None:
+        """Deleted words linger in text index segments, in unused parts of pages, and in the log."""
+        with self._write_lock, self._connect() as connection:
+            run = connection.exec_driver_sql
+            run("PRAGMA synchronous = FULL")
+            run("INSERT INTO passage_terms(passage_terms) VALUES ('optimize')")
+            run("VACUUM")
+            deadline = time.monotonic() + BUSY_SECONDS
+            while run("PRAGMA wal_checkpoint(TRUNCATE)").one().busy:
+                if time.monotonic() > deadline:
+                    raise StoreError(f"Another process is in the middle of reading {self.name}.")
+                time.sleep(0.02)
+
+    def _explain(self, error: BaseException) -> str:
+        return _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"{error}.")
+
+    def _open(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        connection.execute("PRAGMA foreign_keys = ON")
+        return connection
+
+    def _prepare(self) -> None:
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                self._path.touch(mode=0o600, exist_ok=False)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot create {self.name}: {error.strerror}. Choose a folder that is writable."
+            ) from None
+        with self.read() as connection:
+            current = self._is_current(connection)
+        if not current:
+            with self._write("FULL") as connection:
+                if not self._is_current(connection):  # Another process may have been quicker.
+                    with suppress(PermissionError):  # a file that another user made for us
+                        self._path.chmod(0o600)
+                    connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+                    schema.migrate(connection)
+        self._use_write_ahead_log()
+
+    def _is_current(self, connection: Connection) -> bool:
+        application = connection.exec_driver_sql("PRAGMA application_id").scalar()
+        if application == APPLICATION_ID:
+            return schema.is_current(connection, self.name)
+        if application or connection.exec_driver_sql("SELECT 1 FROM sqlite_master").first():
+            raise StoreError(
+                f"{self.name} is another program's database, not a Thoughtline store."
+                " Choose another path."
+            )
+        return False
+
+    def _use_write_ahead_log(self) -> None:
+        """SQLite does not wait for the lock that this switch needs, so the waiting is done here."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        with self._connect() as connection:
+            while True:
+                try:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL").all()
+                    return
+                except exc.OperationalError as error:
+                    if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.01)

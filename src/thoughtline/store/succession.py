@@ -1,0 +1,51 @@
+"""One thought replacing another."""
+
+from sqlalchemy import Connection, select
+
+from thoughtline.errors import Conflict
+from thoughtline.store.journal import Writer
+from thoughtline.store.reading import AnyRow
+from thoughtline.store.tables import GLOBAL, thoughts
+from thoughtline.text.times import NEVER
+
+# These two columns always get an edit of their own, naming one successor. Erase relies on that.
+
+
+def supersede(writer: Writer, old: AnyRow, new: AnyRow, since: int) -> None:
+    if old.superseded_by == new.key:
+        return
+    if old.key == new.key:
+        raise Conflict(f"Thought {old.id} cannot supersede itself. Give the new text.")
+    if old.superseded_by:
+        raise Conflict(
+            f"Thought {old.id} is already superseded by {old.successor_id}. Supersede that one."
+        )
+    if new.project not in (old.project, GLOBAL):
+        raise Conflict(
+            f"Thought {old.id} is global, so only a global thought can supersede it."
+            " Capture the new one with the global scope."
+        )
+    writer.update(thoughts, old.project, old, {"superseded_by": new.key, "superseded_at": since})
+    check_no_cycle(writer.connection, old.key)
+
+
+def revive(writer: Writer, old: AnyRow) -> None:
+    writer.update(thoughts, old.project, old, {"superseded_by": None, "superseded_at": NEVER})
+
+
+def predecessors(connection: Connection, key: int) -> list[AnyRow]:
+    return list(connection.execute(select(thoughts).where(thoughts.c.superseded_by == key)))
+
+
+def check_no_cycle(connection: Connection, key: int) -> None:
+    seen = set()
+    following: int | None = key
+    while following is not None:
+        if following in seen:
+            raise Conflict(
+                "That would make thoughts supersede each other in a circle, and hide them all."
+                " Capture the current fact as a new thought."
+            )
+        seen.add(following)
+        query = select(thoughts.c.superseded_by).where(thoughts.c.key == following)
+        following = connection.scalar(query)

@@ -1,0 +1,189 @@
+"""The schema. A change here needs a migration; a test proves that the two agree.
+
+Times are microseconds since 1970 in UTC, with `NEVER` for "not set". So every value of a row is
+plain JSON, and the journal can hold rows as they are.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+GLOBAL = ""
+"""The `project` of rows in the global scope."""
+
+metadata = MetaData()
+
+# SQLite numbers rows by itself only for a key of type INTEGER, which has 64 bits there.
+Key = BigInteger().with_variant(Integer, "sqlite")
+Json = JSON(none_as_null=True)
+# Compared byte by byte on every database, so that a prefix is a range.
+Bytewise = Text().with_variant(Text(collation="C"), "postgresql")
+
+
+def _table(name: str, *parts: Any) -> Table:
+    """Keys are never used twice: an undone row can return under its old one."""
+    key = Column("key", Key, primary_key=True)
+    return Table(name, metadata, key, *parts, sqlite_autoincrement=True)
+
+
+def _thought(name: str = "thought_key", **options: Any) -> Column[int]:
+    return Column(name, Key, ForeignKey("thoughts.key", **options), nullable=False)
+
+
+def _sparse(table: str, *columns: str) -> Index:
+    """An index that leaves out the many rows whose first column is NULL."""
+    where = text(f"{columns[0]} IS NOT NULL")
+    return Index(f"{table}_by_{columns[0]}", *columns, sqlite_where=where, postgresql_where=where)
+
+
+# Written only through the journal.
+
+thoughts = _table(
+    "thoughts",
+    Column("id", Bytewise, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("author", Text),
+    Column("thread", Text),
+    Column("at", BigInteger, nullable=False),
+    Column("seen_at", BigInteger, nullable=False),
+    Column("sightings", Integer, nullable=False),
+    Column("valid_until", BigInteger, nullable=False),
+    Column("superseded_by", Key, ForeignKey("thoughts.key", deferrable=True, initially="DEFERRED")),
+    Column("superseded_at", BigInteger, nullable=False),
+    Column("archived", Boolean, nullable=False),
+    Column("pinned", Boolean, nullable=False),
+    Column("salience", Double, nullable=False),
+    Column("confidence", Double),
+    Column("confidence_source", Text),
+    Column("outcome", Text),
+    Column("category_id", Text),
+    Column("category_confidence", Double),
+    Column("category_source", Text),
+    Column("taxonomy_version", Integer),
+    # A digest of project, author, thread and text: finds a thought that is said again.
+    Column("fingerprint", Text, nullable=False),
+    # A digest of the imported item that it came from. Revisions leave it alone.
+    Column("origin", Text),
+    Column("source", Text),
+    Column("salience_reasons", Json, nullable=False),
+    Column("masked", Json, nullable=False),
+    Column("metadata", Json, nullable=False),
+    Column("content", Text, nullable=False),
+    Index("thoughts_by_id", "id", unique=True),
+    Index("thoughts_by_project", "project", "at"),
+    Index("thoughts_by_fingerprint", "fingerprint"),
+    _sparse("thoughts", "superseded_by"),
+    _sparse("thoughts", "origin"),
+    _sparse("thoughts", "category_id"),
+)
+
+topics = _table(
+    "thought_topics",
+    _thought(),
+    Column("path", Bytewise, nullable=False),
+    Column("confidence", Double),
+    Column("source", Text, nullable=False),
+    Index("thought_topics_by_thought", "thought_key", "path", unique=True),
+    Index("thought_topics_by_path", "path", "thought_key"),
+)
+
+# Each time that a thought was said, but for the earliest, which is the thought's `at`.
+sightings = _table(
+    "sightings",
+    _thought(),
+    Column("at", BigInteger, nullable=False),
+    Column("source", Text),
+    Index("sightings_by_thought", "thought_key", "at"),
+)
+
+links = _table(
+    "links",
+    _thought(),
+    Column("relation", Text, nullable=False),
+    _thought("other_key"),
+    Index("links_by_thought", "thought_key", "other_key", "relation", unique=True),
+    Index("links_by_other", "other_key"),
+)
+
+# The journal.
+
+changes = _table(
+    "changes",
+    Column("id", Bytewise, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("at", BigInteger, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("reason", Text),
+    # Set on an undo: the change that began its chain of undo, redo, undo.
+    Column("root_key", Key, ForeignKey("changes.key")),
+    Index("changes_by_id", "id", unique=True),
+    Index("changes_by_project", "project", "key"),
+    _sparse("changes", "root_key"),
+)
+
+# One row that a change inserted (no `before`), deleted (no `after`) or updated (the columns that
+# differ). `thought_key` is the thought that the row belongs to, `other_key` one that it points at.
+edits = _table(
+    "edits",
+    Column("change_key", Key, ForeignKey("changes.key"), nullable=False),
+    Column("project", Text, nullable=False),
+    Column("table_name", Text, nullable=False),
+    Column("row_key", Key, nullable=False),
+    Column("thought_key", Key),
+    Column("other_key", Key),
+    Column("before", Json),
+    Column("after", Json),
+    Index("edits_by_change", "change_key", "key"),
+    Index("edits_by_thought", "thought_key"),
+    _sparse("edits", "other_key"),
+)
+
+# The `origin` of each erased thought, so that no import brings it back.
+erased_origins = Table("erased_origins", metadata, Column("origin", Text, primary_key=True))
+
+# Erased thoughts whose bytes may still lie in the database's files.
+pending_scrubs = _table("pending_scrubs", Column("at", BigInteger, nullable=False))
+
+# Derived from the thoughts, and rebuilt at will.
+
+passages = _table(
+    "passages",
+    _thought(ondelete="CASCADE"),
+    # A short digest of the project, with which the text index keeps projects apart.
+    Column("scope", Text, nullable=False),
+    Column("start", Integer, nullable=False),
+    Column("stop", Integer, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("asks", Boolean, nullable=False),
+    # The period that the passage speaks of, in days since the year 1; zeros if there is none.
+    Column("first_day", Integer, nullable=False),
+    Column("last_day", Integer, nullable=False),
+    Column("terms", Text, nullable=False),
+    Index("passages_by_thought", "thought_key"),
+)
+
+embeddings = _table(
+    "embeddings",
+    Column("passage_key", Key, ForeignKey("passages.key", ondelete="CASCADE"), nullable=False),
+    Column("model", Text, nullable=False),
+    # Signed bytes; times `scale` they make a vector of length one.
+    Column("scale", Double, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
+    Index("embeddings_by_passage", "passage_key", "model", unique=True),
+)

@@ -1,0 +1,89 @@
+"""Undoes a change by writing its edits backwards, as a new change."""
+
+from collections import defaultdict
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, and_, or_, select
+
+from thoughtline.errors import Conflict, UndoBlocked
+from thoughtline.store.history import chains, find_change
+from thoughtline.store.journal import Writer
+from thoughtline.store.reading import AnyRow, chunks
+from thoughtline.store.succession import check_no_cycle
+from thoughtline.store.tables import changes, edits, links, metadata, thoughts
+
+
+def undo(writer: Writer, change_id: str) -> None:
+    connection = writer.connection
+    asked = find_change(connection, writer.change.project, change_id)
+    if asked.action == "erase":
+        raise Conflict(f"Change {asked.id} is an erase, which is final. Capture the text anew.")
+    root = asked.root_key or asked.key
+    chain = chains(connection, [root])[root]
+    # After an undo and a redo, the redo is what carries the effect that was asked about.
+    target = chain[-1]
+    if (len(chain) - chain.index(asked)) % 2 == 0:
+        raise Conflict(
+            f"Change {asked.id} is already undone by {target.id}. Undo that to bring it back."
+        )
+    if blocker := _blocker(connection, target.key):
+        raise UndoBlocked(
+            f"Cannot undo {asked.id}: the later change {blocker.id} ({blocker.action}) touched the"
+            " same data. Undo that one first.",
+            blocked_by=blocker.id,
+        )
+    query = select(edits).where(edits.c.change_key == target.key).order_by(edits.c.key.desc())
+    done = connection.execute(query).all()
+    if not done:
+        raise Conflict(f"Change {asked.id} cannot be undone: its thought was erased for good.")
+
+    writer.change.root_key = root
+    runs = groupby(done, lambda e: (e.table_name, e.project, e.before is None, e.after is None))
+    for (name, project, inserted, deleted), run in runs:
+        table = metadata.tables[name]
+        for some in chunks(list(run)):
+            if inserted:
+                rows = select(table).where(table.c.key.in_([edit.row_key for edit in some]))
+                writer.delete(table, project, connection.execute(rows.order_by(table.c.key.desc())).all())
+            elif deleted:
+                writer.insert(table, project, [e.before | {"key": e.row_key} for e in some])
+            else:
+                for edit in some:
+                    row = connection.execute(select(table).where(table.c.key == edit.row_key)).one()
+                    writer.update(table, project, row, edit.before)
+    for edit in done:
+        if edit.before and edit.before.get("superseded_by"):
+            check_no_cycle(connection, edit.row_key)
+
+
+def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
+    """The latest change that touched the same data afterwards and has not been cancelled."""
+    ours, theirs = edits.alias("ours"), edits.alias("theirs")
+
+    def makes_or_removes_thought(edit: Any) -> ColumnElement[bool]:
+        whole_row = or_(edit.c.before.is_(None), edit.c.after.is_(None))
+        return and_(edit.c.table_name == thoughts.name, whole_row)
+
+    # A link is data of its own, but it needs both of its thoughts to exist.
+    neither_a_link = and_(ours.c.table_name != links.name, theirs.c.table_name != links.name)
+    same_pair = and_(ours.c.table_name == theirs.c.table_name, ours.c.other_key == theirs.c.other_key)
+    existence = or_(makes_or_removes_thought(ours), makes_or_removes_thought(theirs))
+    overlaps = [
+        and_(theirs.c.thought_key == ours.c.thought_key, or_(neither_a_link, same_pair, existence)),
+        and_(theirs.c.other_key == ours.c.thought_key, makes_or_removes_thought(ours)),
+        and_(theirs.c.thought_key == ours.c.other_key, makes_or_removes_thought(theirs)),
+    ]
+    later: dict[int, dict[int, AnyRow]] = defaultdict(dict)
+    for overlap in overlaps:
+        touching = (
+            select(theirs.c.change_key)
+            .join_from(ours, theirs, and_(overlap, theirs.c.key > ours.c.key))
+            .where(ours.c.change_key == change_key, theirs.c.change_key != change_key)
+        )
+        # An erase takes its thought's edits out of the journal, so it leaves nothing to clash with.
+        query = select(changes).where(changes.c.key.in_(touching), changes.c.action != "erase")
+        for row in connection.execute(query):
+            later[row.root_key or row.key][row.key] = row
+    standing = [chain[max(chain)] for chain in later.values() if len(chain) % 2]
+    return max(standing, key=lambda row: row.key, default=None)

@@ -1,0 +1,75 @@
+"""Which thoughts a reader gets: the one home of "live" and "hidden"."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, not_, or_, select
+
+from thoughtline.store.tables import GLOBAL, thoughts, topics
+from thoughtline.text.times import NEVER, now
+
+LOW_SALIENCE = 0.2
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """One project's thoughts and the global ones, as of some time, perhaps narrowed."""
+
+    project: str
+    as_of: int | None = None
+    include_hidden: bool = False
+    topic: str | None = None
+    category: str | None = None
+    opened_at: int = field(default_factory=now)
+
+    @property
+    def moment(self) -> int:
+        return self.opened_at if self.as_of is None else self.as_of
+
+    @property
+    def scopes(self) -> list[str]:
+        return [self.project, GLOBAL]
+
+    def retired(self, thought: Any) -> dict[str, Any]:
+        """Whether a thought is not live, by reason.
+
+        `thought` is anything with the columns as attributes: a row gives booleans, a record array
+        gives masks, and a table's columns give SQL.
+        """
+        horizon = NEVER - 1 if self.as_of is None else self.as_of
+        return {
+            "not yet said": thought.at > horizon,
+            "archived": thought.archived,
+            "superseded": thought.superseded_at <= horizon,
+            "expired": thought.valid_until <= self.moment,
+        }
+
+    def hidden(self, thought: Any) -> dict[str, Any]:
+        """Whether default recall leaves a thought out, by reason."""
+        trivial = (thought.salience < LOW_SALIENCE) & (thought.pinned == False)  # noqa: E712
+        return self.retired(thought) | {"low salience": trivial}
+
+    def reason_hidden(self, row: Any) -> str | None:
+        return ", ".join(reason for reason, holds in self.hidden(row).items() if holds) or None
+
+    def live(self) -> ColumnElement[bool]:
+        return not_(or_(*self.retired(thoughts.c).values()))
+
+    def narrowing(self) -> list[ColumnElement[bool]]:
+        """The conditions of topic and category."""
+        conditions = []
+        if self.category:
+            conditions.append(thoughts.c.category_id == self.category)
+        if self.topic:
+            path = topics.c.path
+            below = and_(path > f"{self.topic}:", path < f"{self.topic};")
+            filed = select(topics.c.thought_key).where(or_(path == self.topic, below))
+            conditions.append(thoughts.c.key.in_(filed))
+        return conditions
+
+    def where(self) -> ColumnElement[bool]:
+        """Every condition, as SQL."""
+        conditions = [thoughts.c.project.in_(self.scopes), *self.narrowing()]
+        if not self.include_hidden:
+            conditions.append(not_(or_(*self.hidden(thoughts.c).values())))
+        return and_(*conditions)

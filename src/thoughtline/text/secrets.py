@@ -1,0 +1,100 @@
+"""Finds credentials in text and puts a marker in their place.
+
+A secret is known by its issuer's prefix or by the words before it, never by its randomness alone:
+commit hashes and UUIDs are just as random, and worth remembering.
+"""
+
+import re
+from typing import Any
+
+_NAME = (
+    r"(?:password|passwd|passphrase|[_.-]pass|[_.-]pwd|secret|token|credentials?"
+    r"|(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key)"
+)
+_SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
+
+# Where a pattern has a group, only the group is the secret.
+_PATTERNS = [
+    (kind, re.compile(pattern))
+    for kind, pattern in [
+        (
+            "private-key",
+            r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+            r"(?:(?:(?!-----)[\s\S])*+-----END [A-Z ]{0,40}-----|(?:\s++[A-Za-z0-9+/=]{16,}+)++)",
+        ),
+        ("aws-access-key", r"\b(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b"),
+        ("github-token", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,})"),
+        ("gitlab-token", r"\bgl(?:pat|dt|rt|ptt)-[\w.-]{19,}\w"),
+        ("slack-token", r"\b(?:xox[abeprs]|xapp)-[\w-]{10,}"),
+        ("webhook", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,})"),
+        ("google-key", r"\b(?:AIza[\w-]{35}|GOCSPX-[\w-]{20,}|ya29\.[\w-]{20,})"),
+        ("stripe-key", r"\b(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
+        ("api-key", r"(?<![\w-])sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{20,}"),
+        ("api-key", r"\b(?:(?:hf|npm|gsk|dop_v1|shpat)_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,})"),
+        ("api-key", r"\bSG\.[\w-]{16,64}\.[\w-]{16,}"),
+        ("jwt", r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
+        ("url-password", r"://[^\s:/@]{0,200}+:((?![$<{\[*])[^\s/]{1,200})@(?=[\w\[])"),
+        ("authorization", r"\b[Bb]earer +((?=[\w.~+/-]{0,80}\d)[\w.~+/-]{16,}=*)"),
+        ("authorization", r"(?i)authorization[\"']?: *[\"']?(?:basic|token) +([\w+/=]{12,})"),
+    ]
+]
+_ASSIGNED = re.compile(
+    rf"""(?P<name>{_NAME})\b["'*`]{{0,3}}
+    (?P<sign>[ \t]{{0,8}}(?:=>|:=|[:=])\*{{0,2}}[ \t]{{0,8}} | (?:\ for(?:\ [\w.-]{{1,40}}){{1,3}}?)?\ (?:is|was):?\ (?:now\ )?)
+    (?: (?P<quote>["'`])(?P<quoted>[^\n"'`]{{4,200}})(?P=quote)
+      | (?P<bare>[^\s"'`]{{4,}}?)(?=[.,;)]?(?:[\s"'`]|$)|[;&]\w+=) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Where a secret would stand, people also write where to find it.
+_REFERENCE = re.compile(
+    r"[$<{\[%*(~=]|\.{0,2}/|\w+://|x{4}|\.{3}|(?i:your|none$|null$|true$|false$)|[\w.]+[(\[]"
+    r"|[A-Z]+(?:_[A-Z0-9]+)+$|[a-z_]+(?:\.[A-Za-z_]+)+$|\d+[a-z-]{1,12}$"
+)
+_PASSWORD = re.compile(r"pass|pwd", re.IGNORECASE)
+
+
+def mask(text: str, found: set[str]) -> str:
+    """`text` without its secrets. The kinds that were removed are added to `found`."""
+
+    def replace(match: re.Match[str], group: int | str, kind: str) -> str:
+        found.add(kind)
+        whole = match.string
+        before, after = whole[match.start() : match.start(group)], whole[match.end(group) : match.end()]
+        return f"{before}[masked:{kind}]{after}"
+
+    def assigned(match: re.Match[str]) -> str:
+        group = "quoted" if match["quoted"] else "bare"
+        deliberate = group == "quoted" or match["sign"] == "="
+        kind = _kind_of(match["name"], match[group], deliberate=deliberate)
+        return replace(match, group, kind) if kind else match[0]
+
+    for kind, pattern in _PATTERNS:
+        text = pattern.sub(lambda match: replace(match, match.re.groups, kind), text)  # noqa: B023
+    return _ASSIGNED.sub(assigned, text)
+
+
+def mask_json(value: Any, found: set[str], name: str = "") -> Any:
+    """The same for every string in a JSON value, and for what stands under a key like `password`."""
+    if isinstance(value, dict):
+        return {mask(key, found): mask_json(item, found, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mask_json(item, found, name) for item in value]
+    if not isinstance(value, str):
+        return value
+    value = mask(value, found)
+    named = _SECRET_NAME.search(name)
+    if named and value and (kind := _kind_of(named[0], value, deliberate=True)):
+        found.add(kind)
+        return f"[masked:{kind}]"
+    return value
+
+
+def _kind_of(name: str, value: str, *, deliberate: bool) -> str | None:
+    """Tell "the password is hunter2" from "the password is required"."""
+    if _REFERENCE.match(value):
+        return None
+    unlike_a_word = re.search(r"[\d!@#$%^&*+=]|[a-z][A-Z].*[a-z][A-Z]", value)
+    if _PASSWORD.search(name):
+        return "password" if deliberate or (unlike_a_word and len(value) >= 6) else None
+    long_enough = len(value) >= (8 if unlike_a_word else 16) and " " not in value
+    return "secret" if long_enough and (unlike_a_word or deliberate) else None

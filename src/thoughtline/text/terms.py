@@ -1,0 +1,86 @@
+"""Splits text into search terms. Thoughts and queries both pass through here.
+
+The terms are stored, so a change in what this module yields needs a migration that rebuilds them.
+"""
+
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+import regex
+import Stemmer
+
+from thoughtline.text.english import IRREGULAR, STOP_WORDS
+
+MAX_TERM_LENGTH = 80
+
+# Scripts that put no space between words, or none before a particle.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTERS = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+"
+_TOKEN = regex.compile(
+    rf"""
+      (?P<unspaced>[{UNSPACED}]+)
+    | \b[wW]on't                                       # not a form of "win"
+    | (?P<word>
+        (?:(?<![\w.-])(?:--?|[.$])(?=\p{{L}}) | _+)?    # --force  .env  $HOME  __init__
+        {_LETTERS} (?:(?:_+|[-./@]|::){_LETTERS})*      # user_id  fly.io  std::move
+        (?:(?:\+\+|\#)(?!\w) | _+)?                     # C++  C#
+      ) (?:'(?:s|t|d|m|re|ve|ll)\b)?
+    | (?P<symbol>
+        [\p{{So}}\p{{Sc}}[\p{{Sm}}--\p{{ASCII}}]]
+        | (?<![^\s`])(?!-\s)[-=<>!&|?:*+~^%\#@/\\.]{{1,3}}(?![^\s`])    # =>  &&  ?.
+      )
+    """,
+    regex.VERBOSE | regex.V1,
+)
+_PART = regex.compile(r"\p{Lu}{2,}s?(?!\p{Ll})\p{N}*|\p{Lu}?[[\p{L}\p{M}\p{N}]--\p{Lu}]+|\p{Lu}", regex.V1)
+_ACCENTS = dict.fromkeys([*range(0x300, 0x370), 0xFE0F]) | str.maketrans("’øØłŁđĐı", "'oOlLdDi")
+
+_stemmer = Stemmer.Stemmer("english")
+_stemmer_lock = threading.Lock()
+
+
+def terms(text: str) -> list[str]:
+    """The terms of `text`, in order and with repeats. None holds a space or a quote.
+
+    An identifier yields itself and its parts. Stop words count only where there is nothing else.
+    """
+    found = list(_scan(plain(text)))
+    return [term for term in found if term not in STOP_WORDS] or found
+
+
+def plain(text: str) -> str:
+    """`text` without accents, ligatures or full-width forms."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text).translate(_ACCENTS))
+
+
+def _scan(text: str) -> Iterator[str]:
+    for unspaced, word, symbol in _TOKEN.findall(text):
+        if word:
+            yield from _word_terms(word[: MAX_TERM_LENGTH * 4])
+        elif symbol:
+            yield symbol
+        else:
+            # One Han character can be a word; one syllable of the other scripts rarely is.
+            yield from unspaced if len(unspaced) == 1 else regex.findall(r"\p{Han}", unspaced)
+            yield from (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
+
+
+@lru_cache(maxsize=20_000)
+def _word_terms(word: str) -> tuple[str, ...]:
+    parts = [_stem(part) for part in _PART.findall(word)]
+    whole = _stem(word) if word.isalpha() else word.casefold()[:MAX_TERM_LENGTH]
+    return (whole,) if parts == [whole] else (whole, *parts)
+
+
+def _stem(word: str) -> str:
+    word = word.casefold()[:MAX_TERM_LENGTH]
+    if word in STOP_WORDS:
+        return word
+    with _stemmer_lock:
+        stem: str = _stemmer.stemWord(IRREGULAR.get(word, word))
+    # "owner" and "willing" must not turn into the stop words "own" and "will".
+    return f"{stem}+" if stem in STOP_WORDS else stem

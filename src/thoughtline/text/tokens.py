@@ -1,0 +1,15 @@
+"""Estimates token counts without knowing the tokenizer of the model that will read the text."""
+
+import re
+
+# Each match is about one token for the tokenizers in common use, and rarely more.
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}|[!-~]|\n|\s{2,4}|\t")
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that errs on the high side, so that a budget holds."""
+    pieces = len(_PIECE.findall(text))
+    if not text.isascii():
+        # Small vocabularies spell other scripts out in bytes.
+        pieces += (len(text.encode()) - len(text.encode("ascii", "ignore"))) * 3 // 4 + 1
+    return max(pieces, -(-len(text) // 4))

@@ -1,0 +1,51 @@
+"""Checks on the plain values that callers pass in."""
+
+import re
+from collections.abc import Sequence
+from typing import TypeVar, cast
+
+from thoughtline.errors import InvalidInput, shown
+
+MAX_NAME = 500
+
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
+_Choice = TypeVar("_Choice", bound=str)
+
+
+def check_text(value: object, name: str, limit: int) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{name} must be text, not {type(value).__name__}.")
+    if len(value) > limit:
+        raise InvalidInput(
+            f"{name} is too long: {len(value):,} characters, and the limit is {limit:,}."
+            " Shorten or split it."
+        )
+    if not value.strip(" \t\r\n\ufeff\u200b").strip():
+        raise InvalidInput(f"{name} is empty. Give some text.")
+    if _NOT_TEXT.search(value):
+        raise InvalidInput(f"{name} holds a NUL or bytes that are not UTF-8. Give plain text.")
+    return value
+
+
+def check_name(value: object, name: str, limit: int = MAX_NAME) -> str:
+    """A short text on one line, such as an author or a project."""
+    text = check_text(value, name, limit).strip()
+    if _CONTROL.search(text):
+        raise InvalidInput(f"{name} cannot be {shown(value)}. Write it on one line.")
+    return text
+
+
+def check_choice(value: object, name: str, choices: Sequence[_Choice]) -> _Choice:
+    chosen = value.strip().lower() if isinstance(value, str) else None
+    if chosen not in choices:
+        raise InvalidInput(f"{name} cannot be {shown(value)}. Choose from {', '.join(choices)}.")
+    return cast(_Choice, chosen)
+
+
+def check_count(value: object, name: str, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
+        raise InvalidInput(
+            f"{name} cannot be {shown(value)}. Give a whole number from {low:,} to {high:,}."
+        )
+    return value
