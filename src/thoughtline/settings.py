@@ -42,7 +42,9 @@ class Settings(msgspec.Struct, frozen=True):
 
 def config_path() -> Path:
     chosen = os.environ.get("THOUGHTLINE_CONFIG")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_config_path(APP) / "config.toml"
+    return (
+        Path(chosen).expanduser() if chosen else platformdirs.user_config_path(APP) / "config.toml"
+    )
 
 
 def load_settings(arguments: Mapping[str, Any]) -> Settings:
@@ -59,7 +61,9 @@ def load_settings(arguments: Mapping[str, Any]) -> Settings:
     for name, value, origin in given:
         if name not in types:
             nearest = difflib.get_close_matches(name, types, n=1)
-            advice = f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(types)}."
+            advice = (
+                f"Did you mean {nearest[0]}?" if nearest else f"Choose from {', '.join(types)}."
+            )
             raise InvalidInput(f"There is no setting {origin}. {advice}")
         if value is not None:
             values[name] = _typed(value, types[name], origin)

@@ -32,6 +32,10 @@ class LocalModel:
     def is_cached(self) -> bool:
         return os.path.isdir(self._folder)  # noqa: PTH112 (it never raises)
 
+    @property
+    def is_loaded(self) -> bool:
+        return self._encoder is not None
+
     def encoder(self) -> "Encoder":
         if self._encoder is None and self._in_background and not self.is_cached:
             raise ModelError(f"The model {self.source} has not finished downloading.")
@@ -46,7 +50,9 @@ class LocalModel:
             if self._encoder is None:
                 try:
                     self._encoder = self._load()
-                except Exception as error:  # The hub, the tokenizer and the runtime each have theirs.
+                except (
+                    Exception
+                ) as error:  # The hub, the tokenizer and the runtime each have theirs.
                     cause = " ".join(str(error).split())[:200].rstrip(".")
                     raise ModelError(
                         f"Cannot load the model {self.source}: {cause}."

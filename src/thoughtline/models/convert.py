@@ -72,7 +72,9 @@ def _spec(config: dict[str, Any], weights: Weights, *, pooler: bool) -> Any:
     for number, layer in enumerate(encoder.layer):
         at = f"encoder.layer.{number}"
         attention = layer.self_attention
-        linear(attention.linear[0], *(f"{at}.attention.self.{p}" for p in ("query", "key", "value")))
+        linear(
+            attention.linear[0], *(f"{at}.attention.self.{p}" for p in ("query", "key", "value"))
+        )
         linear(attention.linear[1], f"{at}.attention.output.dense")
         norm(attention.layer_norm, f"{at}.attention.output.LayerNorm")
         linear(layer.ffn.linear_0, f"{at}.intermediate.dense")

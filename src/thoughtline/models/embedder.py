@@ -36,6 +36,14 @@ class Embedder:
         self._failure = ""
         self._rest_until = 0.0
 
+    @property
+    def is_remote(self) -> bool:
+        return isinstance(self.model, Endpoint)
+
+    @property
+    def is_loaded(self) -> bool:
+        return isinstance(self.model, LocalModel) and self.model.is_loaded
+
     def embed_query(self, query: str) -> np.ndarray:
         vector: np.ndarray = self._embed([self.profile.query_prefix + query])[0]
         return vector

@@ -31,5 +31,7 @@ _UNKNOWN = Profile(0.1, 0.1, 0.35, calibrated=False)
 
 
 def profile_of(model: str) -> Profile:
-    fitting = (profile for pattern, profile in _PROFILES.items() if re.search(pattern, model.lower()))
+    fitting = (
+        profile for pattern, profile in _PROFILES.items() if re.search(pattern, model.lower())
+    )
     return next(fitting, _UNKNOWN)

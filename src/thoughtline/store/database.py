@@ -1,6 +1,7 @@
 """What the rest of the library needs from a database, whichever it is."""
 
 import json
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -25,7 +26,7 @@ class Database(ABC):
         self.name = name
         """The path or URL, without a password."""
         self._engine = engine
-        self._closed = False
+        self.closed = threading.Event()
 
     @abstractmethod
     def read(self) -> AbstractContextManager[Connection]:
@@ -42,6 +43,10 @@ class Database(ABC):
     @abstractmethod
     def check(self) -> list[str]:
         """The damage that the database itself can find."""
+
+    @abstractmethod
+    def warnings(self) -> list[str]:
+        """What is amiss with the set-up, each with its remedy."""
 
     @abstractmethod
     def _scrub(self) -> None:
@@ -63,15 +68,17 @@ class Database(ABC):
         return True
 
     def close(self) -> None:
-        self._closed = True
+        self.closed.set()
         self._engine.dispose()
 
     @contextmanager
     def _connect(self) -> Iterator[Connection]:
-        if self._closed:
+        if self.closed.is_set():
             raise StoreError(f"{self.name} is closed. Open it again with Memory.open().")
         try:
             with self._engine.connect() as connection:
                 yield connection
         except exc.DBAPIError as error:
-            raise StoreError(f"Cannot use {self.name}: {self._explain(error.orig or error)}") from error
+            raise StoreError(
+                f"Cannot use {self.name}: {self._explain(error.orig or error)}"
+            ) from error

@@ -43,7 +43,9 @@ def erase(writer: Writer, thought_id: str) -> None:
     writer.record(thoughts, thought.project, key, {"id": thought.id}, None)
     for old in predecessors(connection, key):
         revive(writer, old)
-    connection.execute(delete(links).where(or_(links.c.thought_key == key, links.c.other_key == key)))
+    connection.execute(
+        delete(links).where(or_(links.c.thought_key == key, links.c.other_key == key))
+    )
     for table in (topics, sightings):
         connection.execute(delete(table).where(table.c.thought_key == key))
     connection.execute(delete(thoughts).where(thoughts.c.key == key))

@@ -14,7 +14,12 @@ from thoughtline.text.times import NEVER, to_datetime
 
 EDITS_SHOWN = 20
 
-_SUBJECTS = {thoughts.name: "thought", topics.name: "topic", sightings.name: "sighting", links.name: "link"}
+_SUBJECTS = {
+    thoughts.name: "thought",
+    topics.name: "topic",
+    sightings.name: "sighting",
+    links.name: "link",
+}
 _TIMES = {"at", "seen_at", "valid_until", "superseded_at"}
 _REFERENCES = {"superseded_by": "superseded_by", "other_key": "other_id"}
 _INTERNAL = {"thought_key", "fingerprint", "origin"}
@@ -57,7 +62,9 @@ def find_in_journal(connection: Connection, project: str, prefix: str) -> AnyRow
     except NotFound:
         removed_id = edits.c.before["id"].as_string()
         query = select(edits.c.row_key.label("key"), removed_id.label("id"), edits.c.project).where(
-            edits.c.change_key.in_(select(changes.c.key).where(changes.c.action.in_(["undo", "erase"]))),
+            edits.c.change_key.in_(
+                select(changes.c.key).where(changes.c.action.in_(["undo", "erase"]))
+            ),
             edits.c.project.in_([project, GLOBAL]),
             removed_id.startswith(prefix.strip().lower(), autoescape=True),
         )
@@ -79,13 +86,19 @@ def to_changes(
     numbered = (
         select(
             edits.c.key,
-            func.row_number().over(partition_by=edits.c.change_key, order_by=edits.c.key).label("n"),
+            func.row_number()
+            .over(partition_by=edits.c.change_key, order_by=edits.c.key)
+            .label("n"),
             func.count().over(partition_by=edits.c.change_key).label("total"),
         )
-        .where(edits.c.change_key.in_([row.key for row in rows]), *_edits_seen(project, thought_key))
+        .where(
+            edits.c.change_key.in_([row.key for row in rows]), *_edits_seen(project, thought_key)
+        )
         .subquery()
     )
-    query = select(edits, numbered.c.total).join_from(numbered, edits, edits.c.key == numbered.c.key)
+    query = select(edits, numbered.c.total).join_from(
+        numbered, edits, edits.c.key == numbered.c.key
+    )
     first = connection.execute(query.where(numbered.c.n <= EDITS_SHOWN).order_by(edits.c.key)).all()
     ids = _ids(connection, {key for e in first for key in (e.thought_key, e.other_key) if key})
     totals = {edit.change_key: edit.total for edit in first}

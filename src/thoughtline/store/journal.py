@@ -59,8 +59,15 @@ class Writer:
             self.reworded += keys
         return keys
 
-    def update(self, table: Table, project: str, row: AnyRow, values: Mapping[str, Any]) -> None:
-        """Set those of `values` that differ from `row`."""
+    def update(
+        self,
+        table: Table,
+        project: str,
+        row: AnyRow,
+        values: Mapping[str, Any],
+        other: int | None = None,
+    ) -> None:
+        """Set those of `values` that differ from `row`. `other` is a thought they depend on."""
         old = row._mapping
         # Python holds True and 1 to be equal, also deep in a dict. JSON does not.
         after = {name: new for name, new in values.items() if repr(old[name]) != repr(new)}
@@ -68,7 +75,7 @@ class Writer:
             return
         self.connection.execute(update(table).where(table.c.key == row.key).values(after))
         before = {name: old[name] for name in after}
-        self.record(table, project, row.key, before, after, owner=old.get("thought_key"))
+        self.record(table, project, row.key, before, after, old.get("thought_key"), other)
         if table is thoughts and not SOURCE_COLUMNS.isdisjoint(after):
             rebuild_passages(self.connection, [row.key])
             self.reworded.append(row.key)
@@ -88,6 +95,7 @@ class Writer:
         before: Values | None,
         after: Values | None,
         owner: int | None = None,
+        other: int | None = None,
     ) -> None:
         """Add an edit to the journal, and nothing else."""
         values = _filled(before or {}) | _filled(after or {})
@@ -97,7 +105,7 @@ class Writer:
                 "table_name": table.name,
                 "row_key": key,
                 "thought_key": key if table is thoughts else values.get("thought_key", owner),
-                "other_key": values.get("other_key") or values.get("superseded_by"),
+                "other_key": values.get("other_key") or values.get("superseded_by", other),
                 "before": before,
                 "after": after,
             }
@@ -127,7 +135,9 @@ class Writer:
             change.is_global = False
             own = changes.c.key == change.key
             self.connection.execute(update(changes).where(own).values(project=change.project))
-        self.connection.execute(insert(edits), [e | {"change_key": change.key} for e in self._edits])
+        self.connection.execute(
+            insert(edits), [e | {"change_key": change.key} for e in self._edits]
+        )
         self._edits.clear()
 
 

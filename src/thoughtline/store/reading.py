@@ -9,12 +9,15 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, 
 
 from thoughtline.errors import InvalidInput, NotFound, shown
 from thoughtline.records import Thought, Topic
-from thoughtline.store.tables import GLOBAL, thoughts, topics
+from thoughtline.store.tables import GLOBAL, Key, thoughts, topics
 from thoughtline.text.times import NEVER, to_datetime
 
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 _T = TypeVar("_T")
+
+KEYS = bindparam("keys", expanding=True, type_=Key)
+"""Stands for a list of keys in a statement that is built once."""
 
 _successor = thoughts.alias("successor")
 THOUGHTS: AnySelect = select(thoughts, _successor.c.id.label("successor_id")).outerjoin_from(
@@ -22,10 +25,10 @@ THOUGHTS: AnySelect = select(thoughts, _successor.c.id.label("successor_id")).ou
 )
 """Selects the rows that `to_thoughts` takes."""
 
-_BY_KEY = THOUGHTS.where(thoughts.c.key.in_(bindparam("keys", expanding=True)))
+_BY_KEY = THOUGHTS.where(thoughts.c.key.in_(KEYS))
 _TOPICS = (
     select(topics)
-    .where(topics.c.thought_key.in_(bindparam("keys", expanding=True)))
+    .where(topics.c.thought_key.in_(KEYS))
     .order_by(topics.c.confidence.desc().nulls_last(), topics.c.key)
 )
 
@@ -72,11 +75,15 @@ def find_thought(connection: Connection, project: str, prefix: str) -> AnyRow:
 
 
 def load_thoughts(connection: Connection, keys: Sequence[int]) -> list[Thought]:
+    return to_thoughts(connection, load_rows(connection, keys))
+
+
+def load_rows(connection: Connection, keys: Sequence[int]) -> list[AnyRow]:
     """The thoughts with these keys, in the same order."""
     rows = {
         row.key: row for some in chunks(keys) for row in connection.execute(_BY_KEY, {"keys": some})
     }
-    return to_thoughts(connection, [rows[key] for key in keys])
+    return [rows[key] for key in keys]
 
 
 def to_thoughts(connection: Connection, rows: Sequence[AnyRow]) -> list[Thought]:

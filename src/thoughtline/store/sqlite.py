@@ -1,5 +1,6 @@
 """The embedded store: one SQLite file that many processes share."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -57,6 +58,11 @@ class SQLite(Database):
         with self.read() as connection:
             found = connection.exec_driver_sql("PRAGMA quick_check(5)").scalars()
             return [line for line in found if line != "ok"]
+
+    def warnings(self) -> list[str]:
+        if os.name == "posix" and self._path.stat().st_mode & 0o077:
+            return [f"Other users can open {self.name}. Run chmod 600 on it."]
+        return []
 
     @contextmanager
     def _write(self, synchronous: str) -> Iterator[Connection]:

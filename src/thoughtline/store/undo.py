@@ -45,13 +45,15 @@ def undo(writer: Writer, change_id: str) -> None:
         for some in chunks(list(run)):
             if inserted:
                 rows = select(table).where(table.c.key.in_([edit.row_key for edit in some]))
-                writer.delete(table, project, connection.execute(rows.order_by(table.c.key.desc())).all())
+                writer.delete(
+                    table, project, connection.execute(rows.order_by(table.c.key.desc())).all()
+                )
             elif deleted:
                 writer.insert(table, project, [e.before | {"key": e.row_key} for e in some])
             else:
                 for edit in some:
                     row = connection.execute(select(table).where(table.c.key == edit.row_key)).one()
-                    writer.update(table, project, row, edit.before)
+                    writer.update(table, project, row, edit.before, edit.other_key)
     for edit in done:
         if edit.before and edit.before.get("superseded_by"):
             check_no_cycle(connection, edit.row_key)
@@ -67,7 +69,9 @@ def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
 
     # A link is data of its own, but it needs both of its thoughts to exist.
     neither_a_link = and_(ours.c.table_name != links.name, theirs.c.table_name != links.name)
-    same_pair = and_(ours.c.table_name == theirs.c.table_name, ours.c.other_key == theirs.c.other_key)
+    same_pair = and_(
+        ours.c.table_name == theirs.c.table_name, ours.c.other_key == theirs.c.other_key
+    )
     existence = or_(makes_or_removes_thought(ours), makes_or_removes_thought(theirs))
     overlaps = [
         and_(theirs.c.thought_key == ours.c.thought_key, or_(neither_a_link, same_pair, existence)),

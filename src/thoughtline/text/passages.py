@@ -22,7 +22,9 @@ def passages(text: str) -> list[Span]:
     first = size = 0
     for start, stop in sentences(text, PASSAGE_TOKENS):
         tokens = count_tokens(text[start:stop])
-        new_paragraph = size > PASSAGE_TOKENS // 2 and text[max(0, start - 4) : start].count("\n") > 1
+        new_paragraph = (
+            size > PASSAGE_TOKENS // 2 and text[max(0, start - 4) : start].count("\n") > 1
+        )
         if size and (size + tokens > PASSAGE_TOKENS or new_paragraph):
             spans.append((first, start))
             first, size = start, 0

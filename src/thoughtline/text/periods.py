@@ -56,6 +56,13 @@ def periods(text: str, today: date) -> list[Period]:
     return found
 
 
+def without_periods(text: str) -> str:
+    text = text.lower()
+    for pattern, _ in _FORMS:
+        text = pattern.sub(",", text)
+    return text
+
+
 def _calendar(fields: Fields, today: date) -> Period:
     """A day, month or season. Without a year it is the latest one that is not far ahead."""
     if "season" in fields:
@@ -140,7 +147,10 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
         (rf"{_STEP} {_SEASON}", _calendar),
         (rf"(?:in|during|since|from|of|year) {_YEAR}", _year),
         (rf"{_COUNT} {_UNIT} (?:ago|back)", _ago),
-        (rf"(?:the (?:last|past)|(?:last|past)(?= \w+ \w+s\b)) (?:{_COUNT} )?{_UNIT}(?! of)", _recent),
+        (
+            rf"(?:the (?:last|past)|(?:last|past)(?= \w+ \w+s\b)) (?:{_COUNT} )?{_UNIT}(?! of)",
+            _recent,
+        ),
         (rf"{_STEP} (?P<unit>weekend|week|month|year)(?! of)", _stepped),
         (rf"(?:on|{_STEP}) {_WEEKDAY}", _weekday),
         (rf"(?P<name>{'|'.join(_NEAR_DAYS)}|today|tonight|this (?:morning|evening))", _near_day),

@@ -40,7 +40,8 @@ _PATTERNS = [
 ]
 _ASSIGNED = re.compile(
     rf"""(?P<name>{_NAME})\b["'*`]{{0,3}}
-    (?P<sign>[ \t]{{0,8}}(?:=>|:=|[:=])\*{{0,2}}[ \t]{{0,8}} | (?:\ for(?:\ [\w.-]{{1,40}}){{1,3}}?)?\ (?:is|was):?\ (?:now\ )?)
+    (?P<sign>[ \t]{{0,8}}(?:=>|:=|[:=])\*{{0,2}}[ \t]{{0,8}}
+      | (?:\ for(?:\ [\w.-]{{1,40}}){{1,3}}?)?\ (?:is|was):?\ (?:now\ )?)
     (?: (?P<quote>["'`])(?P<quoted>[^\n"'`]{{4,200}})(?P=quote)
       | (?P<bare>[^\s"'`]{{4,}}?)(?=[.,;)]?(?:[\s"'`]|$)|[;&]\w+=) )""",
     re.IGNORECASE | re.VERBOSE,
@@ -53,13 +54,19 @@ _REFERENCE = re.compile(
 _PASSWORD = re.compile(r"pass|pwd", re.IGNORECASE)
 
 
-def mask(text: str, found: set[str]) -> str:
-    """`text` without its secrets. The kinds that were removed are added to `found`."""
+def mask(text: str, found: set[str], by_name: bool = True) -> str:
+    """`text` without its secrets. The kinds that were removed are added to `found`.
+
+    Without `by_name`, what follows a word like `token:` stays, as the levels of a topic must.
+    """
 
     def replace(match: re.Match[str], group: int | str, kind: str) -> str:
         found.add(kind)
         whole = match.string
-        before, after = whole[match.start() : match.start(group)], whole[match.end(group) : match.end()]
+        before, after = (
+            whole[match.start() : match.start(group)],
+            whole[match.end(group) : match.end()],
+        )
         return f"{before}[masked:{kind}]{after}"
 
     def assigned(match: re.Match[str]) -> str:
@@ -70,11 +77,11 @@ def mask(text: str, found: set[str]) -> str:
 
     for kind, pattern in _PATTERNS:
         text = pattern.sub(lambda match: replace(match, match.re.groups, kind), text)  # noqa: B023
-    return _ASSIGNED.sub(assigned, text)
+    return _ASSIGNED.sub(assigned, text) if by_name else text
 
 
 def mask_json(value: Any, found: set[str], name: str = "") -> Any:
-    """The same for every string in a JSON value, and for what stands under a key like `password`."""
+    """The same for every string in a JSON value, and for what is under a key like `password`."""
     if isinstance(value, dict):
         return {mask(key, found): mask_json(item, found, key) for key, item in value.items()}
     if isinstance(value, list):

@@ -34,7 +34,9 @@ _TOKEN = regex.compile(
     """,
     regex.VERBOSE | regex.V1,
 )
-_PART = regex.compile(r"\p{Lu}{2,}s?(?!\p{Ll})\p{N}*|\p{Lu}?[[\p{L}\p{M}\p{N}]--\p{Lu}]+|\p{Lu}", regex.V1)
+_PART = regex.compile(
+    r"\p{Lu}{2,}s?(?!\p{Ll})\p{N}*|\p{Lu}?[[\p{L}\p{M}\p{N}]--\p{Lu}]+|\p{Lu}", regex.V1
+)
 _ACCENTS = dict.fromkeys([*range(0x300, 0x370), 0xFE0F]) | str.maketrans("’øØłŁđĐı", "'oOlLdDi")
 
 _stemmer = Stemmer.Stemmer("english")

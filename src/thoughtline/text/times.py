@@ -37,6 +37,12 @@ def local_day(moment: int) -> date:
     return to_datetime(moment).astimezone().date()
 
 
+def day_start(ordinal: int) -> int:
+    """When a local day, counted from the year 1, begins."""
+    day = min(max(ordinal, _YEARS[0] * 366), _YEARS[-1] * 365)
+    return int(datetime.fromordinal(day).timestamp()) * 1_000_000
+
+
 def parse_time(value: object, name: str) -> int:
     """Read a datetime, a date, or text such as `2026-03-01T09:30Z` or `3 days ago`."""
     when = _from_text(value.strip(), name) if isinstance(value, str) else value
@@ -79,6 +85,10 @@ def _from_text(text: str, name: str) -> datetime | None:
         },
     )
     # The parser would rather swap day and month than fail, and reads 2026-13-01 as January.
-    if when and order == "YMD" and int(re.split(r"\D+", text + " 0")[1] or 0) not in (0, when.month):
+    if (
+        when
+        and order == "YMD"
+        and int(re.split(r"\D+", text + " 0")[1] or 0) not in (0, when.month)
+    ):
         return None
     return when

@@ -43,6 +43,12 @@ def check_choice(value: object, name: str, choices: Sequence[_Choice]) -> _Choic
     return cast(_Choice, chosen)
 
 
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"{name} cannot be {shown(value)}. Give true or false.")
+    return value
+
+
 def check_count(value: object, name: str, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
         raise InvalidInput(

@@ -1,0 +1,3 @@
+from thoughtline.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Stores thoughts, and changes those that are stored."""

@@ -1,0 +1,58 @@
+"""Captures: checks everything, writes, and only then asks the model."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from thoughtline.capture.drafts import Draft, draft, store
+from thoughtline.errors import InvalidInput, shown
+from thoughtline.jobs.embedding import embed_new
+from thoughtline.records import Progress, Thought
+from thoughtline.session import Session
+from thoughtline.store.journal import writing
+from thoughtline.store.reading import chunks, load_thoughts
+
+BATCH = 1000
+"""Thoughts in one transaction. Between two, other writers get their turn."""
+
+
+def capture(session: Session, item: Mapping[str, Any], reason: str | None) -> Thought:
+    return _write(session, [draft(session, item)], reason, None)[0]
+
+
+def capture_many(
+    session: Session,
+    items: Iterable[Mapping[str, Any]],
+    reason: str | None,
+    progress: Progress | None,
+) -> list[Thought]:
+    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
+        raise InvalidInput(f"items cannot be {shown(items)}. Give a list of mappings.")
+    drafts = []
+    for number, item in enumerate(items):
+        try:
+            if not isinstance(item, Mapping):
+                raise InvalidInput(f"{shown(item)} is not a mapping like {{'content': '…'}}.")
+            drafts.append(draft(session, item))
+        except InvalidInput as error:
+            raise InvalidInput(f"items[{number}]: {error}") from None
+    return _write(session, drafts, reason, progress)
+
+
+def _write(
+    session: Session, drafts: list[Draft], reason: str | None, progress: Progress | None
+) -> list[Thought]:
+    change = session.change("capture", reason)
+    # Only a replacement can be refused once writing has begun, and then nothing may stay.
+    size = len(drafts) if any(each.supersedes is not None for each in drafts) else BATCH
+    stored: list[Thought] = []
+    unembedded: list[int] = []
+    for batch in chunks(drafts, size):
+        with writing(session.database, change) as writer:
+            keys = [key for some in chunks(batch, BATCH) for key in store(writer, some)]
+            stored += load_thoughts(writer.connection, keys)
+        # A repeat may be a thought whose vectors failed the first time.
+        unembedded += keys
+        if progress:
+            progress("Storing", len(stored), len(drafts))
+    embed_new(session, list(dict.fromkeys(unembedded)), progress)
+    return stored

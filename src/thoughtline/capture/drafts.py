@@ -1,0 +1,143 @@
+"""Writes new thoughts, or records that a live one was said again."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from sqlalchemy import bindparam, select
+
+from thoughtline.capture.fields import (
+    THOUGHT_FIELDS,
+    USER,
+    Fields,
+    check_names,
+    derived,
+    read_fields,
+)
+from thoughtline.errors import InvalidInput
+from thoughtline.records import Scope
+from thoughtline.session import Session
+from thoughtline.store.journal import Writer
+from thoughtline.store.reading import AnyRow, find_thought
+from thoughtline.store.succession import supersede
+from thoughtline.store.tables import GLOBAL, sightings, thoughts, topics
+from thoughtline.store.visibility import View
+from thoughtline.text.times import NEVER, now
+from thoughtline.text.values import check_choice
+
+CAPTURE_FIELDS = (*THOUGHT_FIELDS, "scope")
+
+_DEFAULTS: dict[str, Any] = {
+    "kind": "note",
+    "author": None,
+    "thread": None,
+    "sightings": 1,
+    "valid_until": NEVER,
+    "superseded_at": NEVER,
+    "archived": False,
+    "pinned": False,
+    "metadata": {},
+}
+_SAME_TEXT = (
+    select(thoughts)
+    .where(thoughts.c.fingerprint.in_(bindparam("prints", expanding=True)))
+    .order_by(thoughts.c.key)
+)
+
+
+@dataclass(slots=True)
+class Draft:
+    """A capture that has passed its checks."""
+
+    row: dict[str, Any]
+    """The thought that it would be if it is new."""
+    given: Fields
+    supersedes: str | None
+
+
+def draft(session: Session, item: Mapping[str, Any]) -> Draft:
+    check_names(item, CAPTURE_FIELDS)
+    if item.get("content") is None:
+        raise InvalidInput("content is missing. Give the text to remember.")
+    stated = {name: value for name, value in item.items() if value is not None}
+    scope = check_choice(stated.get("scope", "project"), "scope", get_args(Scope))
+    given = read_fields(session, stated)
+    row = _DEFAULTS | {"at": now()} | given.columns
+    row |= {
+        "id": str(uuid.uuid4()),
+        "project": GLOBAL if scope == "global" else session.project,
+        "seen_at": row["at"],
+        "masked": sorted(given.masked),
+    }
+    return Draft(row | derived(row), given, stated.get("supersedes"))
+
+
+def store(writer: Writer, drafts: Sequence[Draft], *, sight: bool = True) -> list[int]:
+    """The key of the thought that holds each draft. Without `sight`, a repeat changes nothing."""
+    connection = writer.connection
+    keys = []
+    for run in _runs(drafts):
+        view = View(writer.change.project)
+        same = connection.execute(_SAME_TEXT, {"prints": [d.row["fingerprint"] for d in run]})
+        live = {row.fingerprint: row for row in same if not any(view.retired(row).values())}
+        new = [d for d in run if d.row["fingerprint"] not in live]
+        project = run[0].row["project"]
+        inserted = writer.insert(thoughts, project, [d.row for d in new])
+        paths = zip(inserted, (d.given.topics or () for d in new), strict=True)
+        writer.insert(topics, project, [topic_row(key, p) for key, each in paths for p in each])
+        unclaimed = iter(inserted)
+        for each in run:
+            known = live.get(each.row["fingerprint"])
+            keys.append(known.key if known else next(unclaimed))
+            if known and sight:
+                _sight(writer, known, each)
+        if (last := run[-1]).supersedes is not None:
+            old = find_thought(connection, writer.change.project, last.supersedes)
+            successor = connection.execute(select(thoughts).where(thoughts.c.key == keys[-1])).one()
+            supersede(writer, old, successor, last.row["at"])
+    return keys
+
+
+def topic_row(thought_key: int, path: str) -> dict[str, Any]:
+    return {"thought_key": thought_key, "path": path, "confidence": 1.0, "source": USER}
+
+
+def _runs(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
+    """Stretches that can be written at once, because no draft depends on one before it."""
+    run: dict[str, Draft] = {}
+    for each in drafts:
+        last = next(reversed(run.values()), None)
+        if last and (
+            each.row["fingerprint"] in run
+            or last.supersedes is not None
+            or last.row["project"] != each.row["project"]
+        ):
+            yield [*run.values()]
+            run = {}
+        run[each.row["fingerprint"]] = each
+    if run:
+        yield [*run.values()]
+
+
+def _sight(writer: Writer, known: AnyRow, again: Draft) -> None:
+    at = again.row["at"]
+    merged = again.given.columns | {
+        "content": known.content,
+        "at": min(known.at, at),
+        "seen_at": max(known.seen_at, at),
+        "sightings": known.sightings + 1,
+        "masked": sorted({*known.masked, *again.given.masked}),
+        "metadata": known.metadata | again.row["metadata"],
+    }
+    writer.update(thoughts, known.project, known, merged | derived({**known._mapping, **merged}))
+    # The earliest time is the thought's own, so the sighting is the later of the two.
+    source = again.row.get("source") if at >= known.at else known.source
+    sighting = {"thought_key": known.key, "at": max(known.at, at), "source": source}
+    writer.insert(sightings, known.project, [sighting])
+    if paths := again.given.topics:
+        filed = select(topics.c.path).where(topics.c.thought_key == known.key)
+        old = set(writer.connection.scalars(filed))
+        writer.insert(
+            topics, known.project, [topic_row(known.key, p) for p in paths if p not in old]
+        )

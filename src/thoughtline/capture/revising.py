@@ -1,0 +1,72 @@
+"""Changes to a thought that is already stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import select
+
+from thoughtline.capture.drafts import topic_row
+from thoughtline.capture.fields import THOUGHT_FIELDS, check_names, derived, read_fields
+from thoughtline.errors import InvalidInput
+from thoughtline.jobs.embedding import embed_new
+from thoughtline.records import Thought
+from thoughtline.session import Session
+from thoughtline.store.journal import Writer
+from thoughtline.store.reading import AnyRow, find_thought, load_thoughts
+from thoughtline.store.succession import predecessors, revive, supersede
+from thoughtline.store.tables import sightings, thoughts, topics
+
+REVISE_FIELDS = (*THOUGHT_FIELDS, "outcome", "pinned", "archived", "superseded_by")
+
+
+def revise(
+    session: Session, thought_id: str, given: Mapping[str, Any], action: str, reason: str | None
+) -> Thought:
+    """Set these fields. If they already have these values, no change is recorded."""
+    check_names(given, REVISE_FIELDS)
+    if not given:
+        raise InvalidInput("There is nothing to change. Give a field, such as content.")
+    fields = read_fields(session, given)
+    with session.write(action, reason) as writer:
+        row = find_thought(writer.connection, session.project, thought_id)
+        values: dict[str, Any] = fields.columns | {"masked": sorted({*row.masked, *fields.masked})}
+        if values.get("at", row.at) != row.at:
+            values["seen_at"] = _move(writer, row, values["at"])
+        writer.update(thoughts, row.project, row, values | derived({**row._mapping, **values}))
+        if fields.topics is not None:
+            _refile(writer, row, fields.topics)
+        if given.get("supersedes") is not None:
+            _replace(writer, given["supersedes"], row.id)
+        if "superseded_by" in given:
+            if row.superseded_by:
+                revive(writer, row)
+            if given["superseded_by"] is not None:
+                _replace(writer, row.id, given["superseded_by"])
+        (thought,) = load_thoughts(writer.connection, [row.key])
+    embed_new(session, writer.reworded)
+    return thought
+
+
+def _move(writer: Writer, row: AnyRow, at: int) -> int:
+    """Follow a thought to its corrected time, and give the time at which it was last said."""
+    for old in predecessors(writer.connection, row.key):
+        if old.superseded_at == row.at or old.superseded_at < at:
+            values = {"superseded_at": at}
+            writer.update(thoughts, old.project, old, values, other=row.key)
+    again = writer.connection.scalars(
+        select(sightings.c.at).where(sightings.c.thought_key == row.key)
+    )
+    return max([at, *again])
+
+
+def _refile(writer: Writer, row: AnyRow, paths: list[str]) -> None:
+    query = select(topics).where(topics.c.thought_key == row.key).order_by(topics.c.key)
+    filed = writer.connection.execute(query).all()
+    if [topic.path for topic in filed] != paths:
+        writer.delete(topics, row.project, filed)
+        writer.insert(topics, row.project, [topic_row(row.key, path) for path in paths])
+
+
+def _replace(writer: Writer, old_id: str, new_id: str) -> None:
+    old, new = (find_thought(writer.connection, writer.change.project, i) for i in (old_id, new_id))
+    supersede(writer, old, new, new.at)

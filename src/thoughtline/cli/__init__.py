@@ -1,0 +1,32 @@
+"""The `thoughtline` command. It translates arguments and prints results."""
+
+import os
+import sys
+
+import typer
+
+from thoughtline.cli import changing, keeping, reading  # noqa: F401 (they add their verbs)
+from thoughtline.cli.app import app
+from thoughtline.cli.terminal import warn
+from thoughtline.errors import ThoughtlineError
+
+
+def main() -> None:
+    """An error is one line on standard error. Wrong usage exits with 2, any other with 1."""
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="thoughtline", standalone_mode=False)
+        sys.stdout.flush()
+    except ThoughtlineError as error:
+        warn(f"Error: {error}")
+        status = 1
+    except typer.Abort:
+        warn("Stopped.")
+        status = 1
+    except typer.TyperException as error:
+        warn(f"Error: {error.format_message()} See --help.")
+        status = 2
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    sys.exit(status)

@@ -1,0 +1,109 @@
+"""Makes a verb of a function: adds the shared options, opens the store, prints the result."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from thoughtline.cli.terminal import print_json
+from thoughtline.errors import InvalidInput, shown
+
+if TYPE_CHECKING:
+    from thoughtline.memory import Memory
+
+_MAX_INPUT_BYTES = 4_100_000  # past the limit of any text, whatever its script
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"thoughtline {version('thoughtline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Long-term memory for AI agents that can explain and undo everything it does."""
+
+
+def _shared(
+    *,
+    db: Annotated[str | None, typer.Option(metavar="PATH", help="The store.")] = None,
+    project: Annotated[str | None, typer.Option(help="Default: this git repository.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any setting.")
+    ] = None,
+) -> None:
+    """Lends its parameters to every verb."""
+
+
+def verb(
+    show: Callable[[Any], None],
+    name: str | None = None,
+    failed: Callable[[Any], bool] | None = None,
+) -> Callable[[Callable[..., Any]], None]:
+    """The function takes the open `Memory` first. `failed` says whether to exit with 1."""
+
+    def register(function: Callable[..., Any]) -> None:
+        def run(
+            db: str | None,
+            project: str | None,
+            as_json: bool,
+            settings: list[str] | None,
+            **given: Any,
+        ) -> None:
+            with _open(db, project, settings or []) as memory:
+                result = function(memory, **given)
+            if result is None:
+                return
+            (print_json if as_json else show)(result)
+            if failed and failed(result):
+                raise typer.Exit(1)
+
+        _, *own = inspect.signature(function).parameters.values()
+        parameters = [*own, *inspect.signature(_shared).parameters.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name or function.__name__.replace("_", "-"), help=function.__doc__)(run)
+
+    return register
+
+
+def text_or_input(text: str | None, name: str) -> str:
+    """`text`, or standard input if that is `-` or absent."""
+    if text not in (None, "-"):
+        return text
+    if text is None and sys.stdin.isatty():
+        raise InvalidInput(f"{name} is missing. Give it as an argument or on standard input.")
+    data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
+    if len(data) > _MAX_INPUT_BYTES:
+        raise InvalidInput(f"{name} is too long: over {_MAX_INPUT_BYTES:,} bytes. Split it.")
+    return data.decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+
+
+def _open(db: str | None, project: str | None, assignments: list[str]) -> "Memory":
+    from thoughtline.memory import Memory
+
+    settings = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InvalidInput(f"--set cannot be {shown(assignment)}. Write it like threads=2.")
+        settings[name.strip().replace("-", "_")] = value
+    stated = settings.pop("project", None)
+    return Memory.open(db, project=stated if project is None else project, **settings)

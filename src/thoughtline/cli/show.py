@@ -1,0 +1,208 @@
+"""Each kind of result, as people read it."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import datetime
+
+from thoughtline import records
+from thoughtline.cli.terminal import print_table, say, warn
+from thoughtline.records import SHORT_ID, Change, Edit, Hit, Thought
+
+PREVIEW = 400
+EDITS_SHOWN = 3
+
+
+def stored(thought: Thought) -> None:
+    again = f" (already known; said {thought.sightings} times)" if thought.sightings > 1 else ""
+    say(f"Stored {thought.id}{again}")
+    if thought.masked:
+        say(f"Secrets were masked: {', '.join(thought.masked)}.")
+    if "filler" in thought.salience_reasons and not thought.pinned:
+        say("It looks like filler, so recall leaves it out. Pin it to change that.")
+
+
+def thought(thought: Thought) -> None:
+    values = {field.name: getattr(thought, field.name) for field in fields(thought)}
+    values["project"] = thought.project or "(global)"
+    values["topics"] = tuple(topic.path for topic in thought.topics)
+    if thought.sightings == 1:
+        del values["seen_at"], values["sightings"]
+    del values["content"]
+    print_table(None, ((k, _value(v)) for k, v in values.items() if v or isinstance(v, float)))
+    say(f"\n{thought.content}")
+
+
+def thoughts(page: Sequence[Thought]) -> None:
+    if not page:
+        return warn("No thoughts.")
+    rows = ((t.id[:SHORT_ID], _day(t.at), t.kind, _body(t, _preview(t.content))) for t in page)
+    return print_table(["id", "date", "kind", "thought"], rows)
+
+
+def recall(result: records.Recall, explain: bool = False) -> None:
+    _notice(result.notice)
+    _hits(result.hits, explain)
+
+
+def text(result: records.Context | records.Summary) -> None:
+    _notice(result.notice)
+    if result.text:
+        say(result.text)
+    else:
+        warn("Nothing on that subject fits.")
+
+
+def related(result: records.Related) -> None:
+    _notice(result.notice)
+    if result.links:
+        arrows = {"outgoing": "this {} →", "incoming": "← {} this"}
+        rows = (
+            (
+                arrows[link.direction].format(link.relation),
+                link.thought.id[:SHORT_ID],
+                _preview(link.thought.content),
+            )
+            for link in result.links
+        )
+        print_table(["link", "id", "thought"], rows)
+        say("")
+    _hits(result.hits, explain=False)
+
+
+def link(link: records.Link) -> None:
+    say(f"{link.a[:SHORT_ID]} {link.relation} {link.b[:SHORT_ID]}")
+
+
+def changes(history: Sequence[Change]) -> None:
+    if not history:
+        return warn("No changes.")
+    rows = ((c.id[:SHORT_ID], _value(c.at), c.actor, c.action, _what(c)) for c in history)
+    return print_table(["change", "time", "actor", "action", "what"], rows)
+
+
+def change(change: Change) -> None:
+    changes([change])
+
+
+def stats(stats: records.Stats) -> None:
+    print_table(None, ((f.name, _value(getattr(stats, f.name))) for f in fields(stats)))
+
+
+def backfill(result: records.Backfill) -> None:
+    if result.model is None:
+        say("No embedding model is set, so there is nothing to embed.")
+    elif result.dry_run:
+        say(f"Thoughts without vectors of {result.model}: {result.missing:,}.")
+    else:
+        say(f"Embedded {result.embedded:,} of {result.missing:,} thoughts with {result.model}.")
+    _problems("Failed", result.failed)
+    _notice(result.stopped)
+
+
+def maintenance(result: records.Maintenance) -> None:
+    if result.scrubbed:
+        say("Finished an interrupted erase.")
+    backfill(result.backfill)
+
+
+def imported(result: records.Import) -> None:
+    _problems("Warning", result.warnings)
+    _problems("Skipped", result.skipped)
+    say(f"Files: {result.files:,}. Added: {result.added:,}. Already known: {result.known:,}.")
+    if result.change_id:
+        say(f"To take it back, undo change {result.change_id[:SHORT_ID]}.")
+
+
+def checks(results: Sequence[records.Check]) -> None:
+    print_table(None, ((check.name, check.status, check.detail) for check in results))
+
+
+def _hits(hits: Sequence[Hit], explain: bool) -> None:
+    if not hits:
+        return warn("Nothing found.")
+    rows = []
+    for hit in hits:
+        notes = [f"hidden: {hit.why.hidden}"] if hit.why.hidden else []
+        notes += [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with]
+        body = _body(hit.thought, hit.passage, notes) + (f"\n{hit.why}" if explain else "")
+        rows.append(
+            (f"{hit.score:.2f}", hit.thought.id[:SHORT_ID], _day(hit.thought.seen_at), body)
+        )
+    return print_table(["score", "id", "date", "thought"], rows)
+
+
+def _body(thought: Thought, text: str, notes: list[str] | None = None) -> str:
+    if notes is None:
+        notes = ["archived"] * thought.archived + ["superseded"] * bool(thought.superseded_by)
+        notes += ["filler"] * ("filler" in thought.salience_reasons)
+        notes += [f"until {_day(thought.valid_until)}"] if thought.valid_until else []
+    marks = [
+        *notes,
+        thought.outcome,
+        thought.pinned and "pinned",
+        thought.project is None and "global",
+    ]
+    marked = "".join(f" [{mark}]" for mark in marks if mark)
+    return f"{thought.author}: {text}{marked}" if thought.author else f"{text}{marked}"
+
+
+def _what(change: Change) -> str:
+    lines = [f"undoes {change.undoes[:SHORT_ID]}"] if change.undoes else []
+    lines += [f"undone by {change.undone_by[:SHORT_ID]}"] if change.undone_by else []
+    lines += [f"reason: {change.reason}"] if change.reason else []
+    lines += map(_edit, change.edits[:EDITS_SHOWN])
+    if change.edit_count > EDITS_SHOWN:
+        lines.append(f"and {change.edit_count - EDITS_SHOWN:,} more")
+    return "\n".join(lines) or "(erased)"
+
+
+def _edit(edit: Edit) -> str:
+    owner = (edit.thought_id or "")[:SHORT_ID]
+    if edit.before is not None and edit.after is not None:
+        moves = (
+            f"{name}: {_preview(_value(edit.before[name]), 60)} → {_preview(_value(new), 60)}"
+            for name, new in edit.after.items()
+            if name not in ("salience_reasons", "confidence_source", "superseded_at")
+        )
+        return f"~ {owner} {'; '.join(moves)}"
+    row = edit.after or edit.before or {}
+    match edit.subject:
+        case "thought":
+            what = _preview(row.get("content", ""), 80)
+        case "link":
+            what = f"{row['relation']} {(row['other_id'] or '')[:SHORT_ID]}"
+        case subject:
+            what = f"{subject} {_value(row.get('path') or row.get('at'))}"
+    return f"{'-' if edit.after is None else '+'} {owner} {what}"
+
+
+def _value(value: object) -> str:
+    match value:
+        case datetime():
+            return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
+        case tuple() | list():
+            return ", ".join(map(str, value)) or "none"
+        case dict():
+            return ", ".join(f"{name}: {each}" for name, each in value.items()) or "none"
+        case None | bool():
+            return str(value).lower()
+    return str(value)
+
+
+def _preview(text: str, size: int = PREVIEW) -> str:
+    line = " ".join(text[: 2 * size].split())
+    return line if len(line) <= size and len(text) <= 2 * size else f"{line[:size]}…"
+
+
+def _day(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d}"
+
+
+def _notice(notice: str | None) -> None:
+    if notice:
+        warn(notice)
+
+
+def _problems(label: str, problems: Sequence[records.Problem]) -> None:
+    for problem in problems:
+        warn(f"{label}: {problem.place}: {problem.reason}")

@@ -1,0 +1,108 @@
+"""What every index is asked, and what it answers. Ranking sees nothing else of an index."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from sqlalchemy import Connection
+
+from thoughtline.store.visibility import View
+from thoughtline.text.periods import Period
+
+NONE = -1
+"""In a column of places or of numbered names: there is none."""
+OFFSETS = (-2, -1, 1, 2)
+"""The neighbours of a passage, by their distance in its thread."""
+
+BM25_K1 = 1.2
+BM25_B = 0.5
+
+
+class Passages(NamedTuple):
+    """Passages with their thoughts' fields, one array for each column."""
+
+    key: np.ndarray
+    thought_key: np.ndarray
+    length: np.ndarray
+    asks: np.ndarray
+    first_day: np.ndarray
+    last_day: np.ndarray
+    at: np.ndarray
+    seen_at: np.ndarray
+    valid_until: np.ndarray
+    superseded_at: np.ndarray
+    archived: np.ndarray
+    pinned: np.ndarray
+    salience: np.ndarray
+    confidence: np.ndarray
+    """NaN where unscored."""
+    outcome: np.ndarray
+    """1 for confirmed, -1 for refuted, else 0."""
+    thread: np.ndarray
+    author: np.ndarray
+
+    def take(self, places: Any) -> "Passages":
+        return Passages(*[column[places] for column in self])
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    view: View
+    terms: Sequence[str]
+    vector: np.ndarray | None
+    periods: Sequence[Period]
+    depth: int
+    """How many thoughts each way of searching should contribute."""
+
+
+@dataclass(frozen=True, slots=True)
+class Similarities:
+    cosine: np.ndarray
+    """To the query; NaN for a passage without a vector."""
+    vectors: np.ndarray
+    """Of length one, or zero."""
+    background: np.ndarray
+    """The cosines of a sample of the whole scope."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """The best passages by meaning, by words and by period, with their neighbours."""
+
+    passages: Passages
+    eligible: np.ndarray
+    """False for a neighbour that the view leaves out. It lends its score, and is no hit."""
+    neighbours: np.ndarray
+    """For each of `OFFSETS`, each passage's neighbour as a place in the pool."""
+    holds: np.ndarray
+    """Passages by search terms: whether the one holds the other."""
+    frequencies: np.ndarray
+    """For each term, how many passages of the scope hold it."""
+    scope_size: int
+    mean_length: float
+    authors: Sequence[str]
+    """The names that the `author` column numbers."""
+    similarities: Similarities | None
+    """None when meaning could not be searched."""
+    unembedded: int
+    """How many passages of the scope have no vector."""
+
+
+class Index(Protocol):
+    def has_vectors(self, project: str) -> bool:
+        """Whether embedding a query is worth the time."""
+
+    def search(self, connection: Connection, search: Search) -> Pool:
+        """`connection` is a fresh read transaction, and the pool agrees with what it sees."""
+
+
+def rarity(frequencies: np.ndarray, scope_size: int) -> np.ndarray:
+    """BM25's inverse document frequency."""
+    weights: np.ndarray = np.log1p((scope_size - frequencies + 0.5) / (frequencies + 0.5))
+    return weights
+
+
+def brevity(lengths: np.ndarray, mean_length: float) -> np.ndarray:
+    """BM25's weight of a term that occurs once. Counting repeats in a passage gains nothing."""
+    return (BM25_K1 + 1) / (1 + BM25_K1 * (1 - BM25_B) + lengths * (BM25_K1 * BM25_B / mean_length))

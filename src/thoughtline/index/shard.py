@@ -1,0 +1,215 @@
+"""One project's passages and vectors in memory, kept up to date from the journal."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, and_, case, func, select
+
+from thoughtline.index.pool import NONE, Passages
+from thoughtline.store.reading import AnySelect, chunks
+from thoughtline.store.tables import GLOBAL, edits, embeddings, passages, thoughts
+from thoughtline.store.visibility import View
+from thoughtline.text.times import NEVER
+
+READ_ROWS = 4096
+RELOAD_AFTER = 5000
+"""With more changed thoughts than this, and a quarter of all, reading everything is quicker."""
+
+_TYPES = "i8 i8 i4 ? i4 i4 i8 i8 i8 i8 ? ? f8 f4 i1 i4 i4".split()  # noqa: SIM905
+_COMPUTED = {"outcome": case({"confirmed": 1, "refuted": -1}, value=thoughts.c.outcome, else_=0)}
+_PASSAGES = select(
+    *(_COMPUTED.get(n, passages.c.get(n, thoughts.c.get(n))) for n in Passages._fields)  # type: ignore[arg-type]
+).join_from(thoughts, passages)
+_VECTORS = (
+    select(embeddings.c.passage_key, embeddings.c.scale, embeddings.c.vector)
+    .join_from(embeddings, passages)
+    .join(thoughts)
+)
+_HEADS = select(*(select(func.max(t.c.key)).scalar_subquery() for t in (edits, embeddings)))
+
+
+class Shard:
+    """Rows are in the order of their keys, and a removed one leaves a gap. Use it under `lock`."""
+
+    def __init__(self, project: str, model: str | None) -> None:
+        self.lock = threading.Lock()
+        self._scopes = [project, GLOBAL]
+        self._model = model
+        self._clear()
+
+    def _clear(self) -> None:
+        self._room = Passages(*(np.zeros(0, kind) for kind in _TYPES))
+        self._present = np.zeros(0, bool)
+        self._links = np.zeros((0, 2), np.int32)
+        self._scales = np.zeros(0, np.float32)
+        self._codes = np.zeros((0, 0), np.int8)
+        self._threads: dict[str, int] = {}
+        self._authors: dict[str, int] = {}
+        self.authors: list[str] = []
+        self._heads: tuple[int, int] | None = None
+        self._shown: tuple[np.ndarray, int, int] | None = None
+        self.size = self.embedded = 0
+        self.mean_length = 1.0
+        self._expose(0)
+
+    def _expose(self, count: int) -> None:
+        self.rows = self._room.take(slice(count))
+        self.present = self._present[:count]
+        self.links = self._links[:count]
+        """The places before and after each row in its thread."""
+        self.scales = self._scales[:count]
+        """Zero for a row without a vector."""
+        self.codes = self._codes[:count]
+
+    def catch_up(self, connection: Connection) -> None:
+        edit, vector = (key or 0 for key in connection.execute(_HEADS).one())
+        if (edit, vector) == self._heads:
+            return
+        try:
+            if self._heads is None or not self._apply(connection, *self._heads):
+                self._load(connection)
+        except BaseException:
+            self._clear()  # Half an update is worse than none.
+            raise
+        self._heads = edit, vector
+        self.size = int(np.count_nonzero(self.present))
+        self.embedded = int(np.count_nonzero(self.scales))
+        self.mean_length = max(1.0, int(self.rows.length.sum()) / max(1, self.size))
+
+    def places(self, keys: np.ndarray) -> np.ndarray:
+        """Where these passages are, or NONE."""
+        if not len(self.rows.key):
+            return np.full(len(keys), NONE)
+        places = self.rows.key.searchsorted(keys)
+        return np.where(self.rows.key.take(places, mode="clip") == keys, places, NONE)
+
+    def shown(self, view: View) -> np.ndarray:
+        """The rows that `view` does not hide. The usual answer is kept until a thought expires."""
+        if view.include_hidden:
+            return self.present
+        if view.as_of is None and self._shown and self._shown[1] <= view.moment < self._shown[2]:
+            return self._shown[0]
+        mask: np.ndarray = self.present & ~np.logical_or.reduce([*view.hidden(self.rows).values()])
+        if view.as_of is None:
+            self._shown = (
+                mask,
+                view.moment,
+                int(self.rows.valid_until.min(where=mask, initial=NEVER)),
+            )
+        return mask
+
+    def _load(self, connection: Connection) -> None:
+        self._clear()
+        in_scope = thoughts.c.project.in_(self._scopes)
+        parts = [self._columns(rows) for rows in _read(connection, _PASSAGES.where(in_scope))]
+        if parts:
+            found = Passages(*map(np.concatenate, zip(*parts, strict=True)))
+            parts.clear()
+            order = found.key.argsort(kind="stable")
+            self._append(found.take(order))
+            del found
+            self._link(np.flatnonzero(self.rows.thread != NONE))
+            self._read_vectors(connection, in_scope)
+
+    def _apply(self, connection: Connection, last_edit: int, last_vector: int) -> bool:
+        """Take in what changed, unless starting over is better."""
+        touched = select(edits.c.thought_key).where(
+            edits.c.key > last_edit,
+            edits.c.table_name == thoughts.name,
+            edits.c.project.in_(self._scopes),
+        )
+        keys = sorted(set(connection.scalars(touched)))
+        gaps = len(self.present) - self.size
+        if len(keys) + gaps > max(RELOAD_AFTER, self.size // 4):
+            return False
+        if keys:
+            self._refresh(connection, keys)
+        # The concatenation keeps the planner on the new vectors, and off the whole project.
+        in_scope = (thoughts.c.project + "").in_(self._scopes)
+        self._read_vectors(connection, and_(embeddings.c.key > last_vector, in_scope))
+        return True
+
+    def _refresh(self, connection: Connection, keys: list[int]) -> None:
+        self._shown = None
+        stale = np.flatnonzero(np.isin(self.rows.thought_key, keys))
+        threads = {*self.rows.thread[stale].tolist()}
+        self.present[stale] = False
+        self.rows.length[stale] = 0
+        queries = (_PASSAGES.where(thoughts.c.key.in_(some)) for some in chunks(keys))
+        rows = sorted(row for query in queries for rows in _read(connection, query) for row in rows)
+        if rows:
+            fresh = self._columns(rows)
+            places = self.places(fresh.key)
+            known = places != NONE
+            for column, values in zip(self.rows, fresh, strict=True):
+                column[places[known]] = values[known]
+            self.present[places[known]] = True
+            self._append(fresh.take(~known))
+            threads.update(fresh.thread.tolist())
+        self.scales[stale[~self.present[stale]]] = 0
+        self.links[stale] = NONE
+        if threads := threads - {NONE}:
+            self._link(np.flatnonzero(np.isin(self.rows.thread, [*threads]) & self.present))
+
+    def _columns(self, rows: Sequence[Any]) -> Passages:
+        *plain, threads, authors = zip(*rows, strict=True)
+        numbered = [_number(threads, self._threads), _number(authors, self._authors)]
+        if len(self._authors) > len(self.authors):
+            self.authors = list(self._authors)
+        return Passages(*map(np.array, [*plain, *numbered], _TYPES))
+
+    def _append(self, new: Passages) -> None:
+        start = len(self.present)
+        stop = start + len(new.key)
+        if stop > len(self._present):
+            room = stop + stop // 2 + 16  # Pages that are never written take no memory.
+            self._room = Passages(*(_grown(column, room) for column in self.rows))
+            self._present, self._links, self._scales, self._codes = (
+                _grown(array, room) for array in (self.present, self.links, self.scales, self.codes)
+            )
+        for column, values in zip(self._room, new, strict=True):
+            column[start:stop] = values
+        self._present[start:stop] = True
+        self._links[start:stop] = NONE
+        self._expose(stop)
+
+    def _link(self, places: np.ndarray) -> None:
+        """Chain up whole threads, by time and then by arrival."""
+        rows = self.rows
+        chain = places[np.lexsort((rows.thought_key[places], rows.at[places], rows.thread[places]))]
+        joined = rows.thread[chain[1:]] == rows.thread[chain[:-1]]
+        self.links[chain] = NONE
+        self.links[chain[1:][joined], 0] = chain[:-1][joined]
+        self.links[chain[:-1][joined], 1] = chain[1:][joined]
+
+    def _read_vectors(self, connection: Connection, wanted: ColumnElement[bool]) -> None:
+        for rows in _read(connection, _VECTORS.where(embeddings.c.model == self._model, wanted)):
+            if not self._codes.shape[1]:
+                self._codes = np.zeros((len(self._present), len(rows[0][2])), np.int8)
+                self._expose(len(self.present))
+            width = self._codes.shape[1]
+            # An endpoint may swap the model behind a name. Such vectors cannot be compared.
+            if fitting := [row for row in rows if len(row[2]) == width]:
+                keys, scales, vectors = zip(*fitting, strict=True)
+                places = self.places(np.array(keys))
+                self.scales[places] = scales
+                self.codes[places] = np.frombuffer(b"".join(vectors), np.int8).reshape(-1, width)
+
+
+def _read(connection: Connection, query: AnySelect) -> Iterator[Sequence[Any]]:
+    """The driver's own tuples, which cost half as much as result rows."""
+    with connection.execute(query) as result:
+        while rows := result.cursor.fetchmany(READ_ROWS):
+            yield rows
+
+
+def _number(names: Iterable[str | None], numbers: dict[str, int]) -> list[int]:
+    return [NONE if name is None else numbers.setdefault(name, len(numbers)) for name in names]
+
+
+def _grown(array: np.ndarray, room: int) -> np.ndarray:
+    grown = np.zeros((room, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

@@ -1,0 +1,1 @@
+"""Work that can follow a write."""

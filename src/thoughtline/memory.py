@@ -1,0 +1,318 @@
+"""The library's front door. It has no logic of its own."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+from thoughtline import doctor
+from thoughtline.capture import capturing, linking, reverting, revising
+from thoughtline.jobs import backfill, warm_up
+from thoughtline.jobs.embedding import BATCH_SIZE
+from thoughtline.recall import context, listing, related, searching, stats, summary
+from thoughtline.recall.query import read_view
+from thoughtline.records import (
+    Backfill,
+    Change,
+    Check,
+    Context,
+    Import,
+    Kind,
+    Link,
+    Maintenance,
+    Outcome,
+    Progress,
+    Recall,
+    Related,
+    Scope,
+    Stats,
+    Summary,
+    Thought,
+    When,
+)
+from thoughtline.session import Session, open_session
+from thoughtline.settings import load_settings
+
+
+class Memory:
+    """One project's view of an open store. Safe across threads.
+
+    Wherever an id is asked for, a unique prefix will do. A `reason` goes into the journal.
+    """
+
+    def __init__(self, session: Session, *, owns_store: bool = False) -> None:
+        self._session = session
+        self._owns_store = owns_store
+
+    @classmethod
+    def open(
+        cls,
+        url: str | os.PathLike[str] | None = None,
+        *,
+        project: str | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Open a store, or create it. The project defaults to the enclosing git repository."""
+        given = settings | {"project": project} | ({} if url is None else {"db": url})
+        return cls(open_session(load_settings(given)), owns_store=True)
+
+    def using(self, *, project: str | None = None, actor: str | None = None) -> Self:
+        """A cheap view of the same open store. Closing it leaves the store open."""
+        return type(self)(self._session.using(project, actor))
+
+    def close(self) -> None:
+        if self._owns_store:
+            self._session.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def project(self) -> str:
+        return self._session.project
+
+    def capture(
+        self,
+        content: str,
+        *,
+        kind: Kind | None = None,
+        scope: Scope | None = None,
+        topics: Sequence[str] | None = None,
+        category: str | None = None,
+        author: str | None = None,
+        thread: str | None = None,
+        at: When | None = None,
+        source: str | None = None,
+        confidence: float | None = None,
+        valid_until: When | None = None,
+        supersedes: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        reason: str | None = None,
+    ) -> Thought:
+        """Store a thought. A live one with the same text gets a sighting, and is returned."""
+        item = {
+            "content": content,
+            "kind": kind,
+            "scope": scope,
+            "topics": topics,
+            "category": category,
+            "author": author,
+            "thread": thread,
+            "at": at,
+            "source": source,
+            "confidence": confidence,
+            "valid_until": valid_until,
+            "supersedes": supersedes,
+            "metadata": metadata,
+        }
+        return capturing.capture(self._session, item, reason)
+
+    def capture_many(
+        self,
+        items: Iterable[Mapping[str, Any]],
+        *,
+        reason: str | None = None,
+        progress: Progress | None = None,
+    ) -> list[Thought]:
+        """Store mappings of `capture`'s arguments as one change. One bad item refuses them all."""
+        return capturing.capture_many(self._session, items, reason, progress)
+
+    def recall(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        topic: str | None = None,
+        category: str | None = None,
+        as_of: When | None = None,
+        include_hidden: bool = False,
+    ) -> Recall:
+        """The thoughts that best answer `query`, each with the reasons for its rank."""
+        view = read_view(self._session, topic, category, as_of, include_hidden)
+        return searching.recall(self._session, query, view, limit)
+
+    def context(
+        self,
+        query: str | None = None,
+        *,
+        budget: int = 800,
+        topic: str | None = None,
+        category: str | None = None,
+        as_of: When | None = None,
+        include_hidden: bool = False,
+    ) -> Context:
+        """Text for a prompt, within `budget` tokens. Without a query, the project's brief."""
+        view = read_view(self._session, topic, category, as_of, include_hidden)
+        return context.context(self._session, query, view, budget)
+
+    def summarize(
+        self,
+        query: str | None = None,
+        *,
+        limit: int = 50,
+        budget: int = 400,
+        topic: str | None = None,
+        category: str | None = None,
+        as_of: When | None = None,
+        include_hidden: bool = False,
+    ) -> Summary:
+        """Sentences that sum up at most `limit` thoughts, each with its thought's id."""
+        view = read_view(self._session, topic, category, as_of, include_hidden)
+        return summary.summarize(self._session, query, view, limit, budget)
+
+    def related(
+        self, id: str, *, limit: int = 10, as_of: When | None = None, include_hidden: bool = False
+    ) -> Related:
+        """A thought's links, and the thoughts nearest to it."""
+        view = read_view(self._session, as_of=as_of, include_hidden=include_hidden)
+        return related.related(self._session, id, view, limit)
+
+    def get(self, id: str) -> Thought:
+        """One thought, hidden or not."""
+        return listing.get(self._session, id)
+
+    def browse(
+        self,
+        *,
+        limit: int | None = 50,
+        offset: int = 0,
+        kind: Kind | None = None,
+        topic: str | None = None,
+        category: str | None = None,
+        author: str | None = None,
+        thread: str | None = None,
+        pinned: bool | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        as_of: When | None = None,
+        include_hidden: bool = False,
+    ) -> list[Thought]:
+        """A page of thoughts, newest first. A limit of None gives them all."""
+        return listing.browse(
+            self._session,
+            read_view(self._session, topic, category, as_of, include_hidden),
+            kind=kind,
+            author=author,
+            thread=thread,
+            pinned=pinned,
+            since=since,
+            until=until,
+            limit=limit,
+            offset=offset,
+        )
+
+    def revise(
+        self, /, id: str, *, clear: Sequence[str] = (), reason: str | None = None, **fields: Any
+    ) -> Thought:
+        """Correct a thought for all times. A fact that changed is a new thought.
+
+        A field that is None, or named in `clear`, is emptied.
+        """
+        return revising.revise(self._session, id, dict.fromkeys(clear) | fields, "revise", reason)
+
+    def set_outcome(
+        self, id: str, outcome: Outcome | None, *, reason: str | None = None
+    ) -> Thought:
+        """Mark a thought confirmed or refuted, which moves its rank. None takes the mark away."""
+        return revising.revise(self._session, id, {"outcome": outcome}, "set_outcome", reason)
+
+    def archive(self, id: str, *, reason: str | None = None) -> Thought:
+        """Hide a thought from recall."""
+        return revising.revise(self._session, id, {"archived": True}, "archive", reason)
+
+    def unarchive(self, id: str, *, reason: str | None = None) -> Thought:
+        """Bring an archived thought back."""
+        return revising.revise(self._session, id, {"archived": False}, "unarchive", reason)
+
+    def pin(self, id: str, *, reason: str | None = None) -> Thought:
+        """Put a thought at the head of the project's brief."""
+        return revising.revise(self._session, id, {"pinned": True}, "pin", reason)
+
+    def unpin(self, id: str, *, reason: str | None = None) -> Thought:
+        """Take a thought's pin away."""
+        return revising.revise(self._session, id, {"pinned": False}, "unpin", reason)
+
+    def link(
+        self, a: str, b: str, relation: str = "relates_to", *, reason: str | None = None
+    ) -> Link:
+        """Record that `a` `relation` `b`. A `contradicts` link shows in recall."""
+        return linking.link(self._session, a, b, relation, reason)
+
+    def unlink(
+        self, a: str, b: str, relation: str = "relates_to", *, reason: str | None = None
+    ) -> Link:
+        """Remove a link."""
+        return linking.unlink(self._session, a, b, relation, reason)
+
+    def erase(self, id: str) -> Change:
+        """Remove a thought from the store, its journal and its files. This cannot be undone."""
+        return reverting.erase(self._session, id)
+
+    def history(
+        self, id: str | None = None, *, limit: int | None = None, offset: int = 0
+    ) -> list[Change]:
+        """The changes to the project, or to one thought, newest first."""
+        return listing.history(self._session, id, limit, offset)
+
+    def undo(self, change_id: str, *, reason: str | None = None) -> Change:
+        """Restore the state before a change. The undo is a change too, and can be undone."""
+        return reverting.undo(self._session, change_id, reason)
+
+    def import_file(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        scope: Scope | None = None,
+        progress: Progress | None = None,
+    ) -> Import:
+        """Import a Markdown file, or a folder of them, as one change."""
+        from thoughtline.transfer.importing import import_file  # Its parsers are slow to import.
+
+        return import_file(self._session, path, scope, progress)
+
+    def stats(self) -> Stats:
+        """Counts of the project's thoughts, and of missing vectors."""
+        return stats.stats(self._session)
+
+    def backfill(
+        self,
+        *,
+        all_projects: bool = False,
+        since: When | None = None,
+        until: When | None = None,
+        include_archived: bool = True,
+        limit: int | None = None,
+        batch_size: int = BATCH_SIZE,
+        concurrency: int | None = None,
+        prune: bool = False,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> Backfill:
+        """Embed what lacks this model's vectors. `prune` then drops other models' vectors."""
+        return backfill.backfill(
+            self._session,
+            all_projects=all_projects,
+            since=since,
+            until=until,
+            include_archived=include_archived,
+            limit=limit,
+            batch_size=batch_size,
+            concurrency=concurrency,
+            prune=prune,
+            dry_run=dry_run,
+            progress=progress,
+        )
+
+    def maintain(self, *, progress: Progress | None = None) -> Maintenance:
+        """Run all of the store's pending background work now."""
+        return backfill.maintain(self._session, progress)
+
+    def warm_up(self) -> None:
+        """For servers: fetch the models in the background. Until then, recall is by words."""
+        warm_up.warm_up(self._session)
+
+    def doctor(self) -> list[Check]:
+        """Check the store and the models."""
+        return doctor.doctor(self._session)

@@ -1,0 +1,1 @@
+"""Reads thoughts: by a query, by id, or as a list."""

@@ -1,0 +1,63 @@
+"""Reads a query, and the options that say which thoughts it may find."""
+
+import re
+from dataclasses import dataclass
+
+from thoughtline.records import When
+from thoughtline.session import Session
+from thoughtline.store.visibility import View
+from thoughtline.taxonomy.labels import category_id, topic_path
+from thoughtline.text.english import STOP_WORDS
+from thoughtline.text.periods import Period, periods, without_periods
+from thoughtline.text.terms import terms
+from thoughtline.text.times import local_day, parse_time
+from thoughtline.text.values import check_flag, check_text
+
+MAX_QUERY = 20_000
+MAX_TERMS = 64
+MAX_PERIODS = 4
+
+_ASKING = {*terms("happen say talk discuss tell mention note decide learn work go anything")}
+_ASKS_WHEN = re.compile(
+    r"\s*(?:when|how long|(?:in |on )?(?:what|which) (?:date|day|week|month|year))\b", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    terms: tuple[str, ...]
+    """Each once, in the order of the text."""
+    periods: tuple[Period, ...]
+    asks_when: bool
+
+    @property
+    def subject(self) -> set[str]:
+        """The terms that say what is asked about, as against when."""
+        return {*terms(without_periods(self.text))} - _ASKING - STOP_WORDS
+
+
+def read_query(session: Session, text: object, view: View) -> Query:
+    safe = session.mask(check_text(text, "query", MAX_QUERY))
+    return Query(
+        text=safe,
+        terms=tuple(dict.fromkeys(terms(safe)))[:MAX_TERMS],
+        periods=tuple(periods(safe, local_day(view.moment)))[:MAX_PERIODS],
+        asks_when=bool(_ASKS_WHEN.match(safe)),
+    )
+
+
+def read_view(
+    session: Session,
+    topic: str | None = None,
+    category: str | None = None,
+    as_of: When | None = None,
+    include_hidden: bool = False,
+) -> View:
+    return View(
+        session.project,
+        as_of=None if as_of is None else parse_time(as_of, "as_of"),
+        include_hidden=check_flag(include_hidden, "include_hidden"),
+        topic=None if topic is None else topic_path(topic),
+        category=None if category is None else category_id(category),
+    )

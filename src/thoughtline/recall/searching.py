@@ -1,0 +1,106 @@
+"""Runs one query from its text to its hits. Every query-driven call comes through here."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from thoughtline.errors import ModelError
+from thoughtline.index.pool import Search, rarity
+from thoughtline.jobs.embedding import model_text
+from thoughtline.models.reranker import rerank
+from thoughtline.recall import ranking
+from thoughtline.recall import weights as tuned
+from thoughtline.recall.query import Query, read_query
+from thoughtline.recall.signals import signals
+from thoughtline.records import Hit, Recall, RetrievalMode
+from thoughtline.session import Session
+from thoughtline.store.visibility import View
+from thoughtline.text.values import check_count
+
+MAX_LIMIT = 1000
+MIN_DEPTH = 48
+
+_TEXT_ONLY = "Searched by words alone."
+_BACKFILL = "Run `thoughtline backfill`."
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    recall: Recall
+    query: Query
+    term_shares: dict[str, float]
+    """Each term's part of the query's information. Terms that the scope lacks weigh most."""
+
+
+def recall(session: Session, text: str, view: View, limit: int) -> Recall:
+    return search(session, text, view, check_count(limit, "limit", 1, MAX_LIMIT)).recall
+
+
+def search(session: Session, text: str, view: View, limit: int) -> Found:
+    query = read_query(session, text, view)
+    vector, notice = _embed(session, query)
+    count = max(limit, tuned.RERANKED) if session.reranker else limit
+    with session.database.read() as connection:
+        wanted = Search(view, query.terms, vector, query.periods, max(MIN_DEPTH, 2 * count))
+        pool = session.index.search(connection, wanted)
+        profile = session.embedder.profile if session.embedder else None
+        found = signals(query, pool, profile, tuned.WEIGHTS)
+        half_life = session.settings.half_life_days
+        best = ranking.rank(connection, view, pool, found, half_life, count + ranking.RIVALS)
+        spans = ranking.load_passages(connection, pool, best)
+        ranking.prefer_later_versions(pool, best, spans)
+        chosen = best.order()[:count].tolist()
+        hits = ranking.to_hits(
+            connection, view, query, pool, best.take(chosen), [spans[n] for n in chosen]
+        )
+
+    mode: RetrievalMode = (
+        "text" if not pool.similarities else "hybrid" if query.terms else "semantic"
+    )
+    if session.embedder and not notice and pool.scope_size:
+        if not pool.similarities:
+            notice = (
+                f"{_TEXT_ONLY} No thought here has a vector of {session.embedder.name}. {_BACKFILL}"
+            )
+        elif pool.unembedded:
+            notice = (
+                f"Passages without a vector, found by words alone: {pool.unembedded:,}. {_BACKFILL}"
+            )
+    if session.reranker and len(hits) > 1:
+        try:
+            hits = _reranked(session, query, hits)
+        except ModelError as error:
+            notice = f"{notice or ''} Not reranked. {error}".strip()
+    rare = rarity(pool.frequencies, pool.scope_size)
+    shares = dict(zip(query.terms, (rare / (rare.sum() or 1)).tolist(), strict=True))
+    return Found(Recall(hits[:limit], mode, notice), query, shares)
+
+
+def _embed(session: Session, query: Query) -> tuple[np.ndarray | None, str | None]:
+    if not session.embedder or not session.index.has_vectors(session.project):
+        return None, None
+    try:
+        return session.embedder.embed_query(query.text), None
+    except ModelError as error:
+        return None, f"{_TEXT_ONLY} {error}"
+
+
+def _reranked(session: Session, query: Query, hits: list[Hit]) -> list[Hit]:
+    """The cross-encoder is one more signal, since it cannot see threads, authors or dates."""
+    assert session.reranker
+    first = hits[: tuned.RERANKED]
+    odds = rerank(
+        session.reranker, query.text, [model_text(h.thought.author, h.passage) for h in first]
+    )
+    lifts = (tuned.WEIGHTS.reranker * (odds - odds.min())).tolist()
+    for n, (hit, lift) in enumerate(zip(first, lifts, strict=True)):
+        # A later version stays ahead of what it restates, whatever the model thinks of the two.
+        lift = max(lifts[n : n + 2]) if "later version" in hit.why.signals else lift
+        relevance = hit.why.relevance + lift / ranking.SCALE
+        why = replace(
+            hit.why, relevance=relevance, signals=hit.why.signals | {"reranker": round(lift, 3)}
+        )
+        first[n] = replace(
+            hit, why=why, score=relevance * why.recency * why.confidence * why.outcome
+        )
+    return sorted([*first, *hits[tuned.RERANKED :]], key=lambda hit: -hit.score)

@@ -1,0 +1,141 @@
+"""The evidence that a passage answers a query, as named signals that add up."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from thoughtline.index.pool import NONE, Pool, Similarities, brevity, rarity
+from thoughtline.models.profiles import Profile
+from thoughtline.recall import weights as tuned
+from thoughtline.recall.query import Query
+from thoughtline.recall.weights import Weights
+from thoughtline.text.terms import terms
+from thoughtline.text.times import DAY, day_start
+
+Signals = dict[str, np.ndarray]
+
+_NEIGHBOUR_SHARES = np.array(tuned.NEIGHBOUR_SHARES)[:, None]
+_NEARBY_SHARES = np.array(tuned.NEARBY_SHARES)[:, None, None]
+_BEFORE = 1  # the row of `Pool.neighbours` that holds the passage just before
+
+
+def signals(query: Query, pool: Pool, profile: Profile | None, weights: Weights) -> Signals:
+    """Those that apply to this query and pool. Each has a value for every passage."""
+    rows = pool.passages
+    # Scaled to length one, so that a match on every word of a short query and on the rare words of
+    # a long one count alike.
+    rare = rarity(pool.frequencies, pool.scope_size) * (pool.frequencies > 0)
+    rare /= np.sqrt(rare @ rare) or 1.0
+    words = pool.holds @ rare * brevity(rows.length, pool.mean_length)
+    found = {"words": weights.words * words}
+    own = found["words"]
+    if pool.similarities and profile:
+        meaning = _standardised(pool.similarities, profile)
+        # Until a passage has its vector, its words are the best guess of its meaning.
+        found["meaning"] = weights.meaning * np.where(np.isnan(meaning), 2 * words, meaning)
+        if weights.contrast and len(words) >= tuned.CONTRAST_SIZE:
+            found["meaning"] += weights.contrast * _contrast(
+                pool.similarities, own + found["meaning"]
+            )
+        own = own + found["meaning"]
+    if (pool.neighbours != NONE).any():
+        found["thread"] = _thread(pool, own, rare, weights)
+    if (named := _named_authors(query, pool)) is not None:
+        found["author"] = weights.author * named
+    if query.periods:
+        found["period"] = weights.period * _in_period(query, pool)
+    elif query.asks_when:
+        found["period"] = weights.dated * (rows.last_day > 0)
+    return found
+
+
+def _standardised(similarities: Similarities, profile: Profile) -> np.ndarray:
+    """Cosines in standard deviations above the scope's mean, which makes models comparable."""
+    sample = similarities.background
+    share = len(sample) / (len(sample) + tuned.PRIOR_SIZE * profile.calibrated or 1)
+    own = float(sample.mean()) if len(sample) else profile.unrelated
+    variance = float(np.square(sample - own).sum()) + tuned.PRIOR_SIZE * profile.spread**2
+    mean = share * own + (1 - share) * profile.unrelated
+    return (similarities.cosine - mean) / np.sqrt(variance / (len(sample) + tuned.PRIOR_SIZE))
+
+
+def _contrast(similarities: Similarities, scores: np.ndarray) -> np.ndarray:
+    """Similarity once what the best passages have in common is played down.
+
+    Those passages share a subject, and the cosine mostly measures that. Whitening by their own
+    covariance leaves what sets the answer apart.
+    """
+    contrast = np.zeros(len(scores))
+    best = np.argpartition(scores, -tuned.CONTRAST_SIZE)[-tuned.CONTRAST_SIZE :]
+    best = best[~np.isnan(similarities.cosine[best])]
+    if len(best) < tuned.CONTRAST_SIZE // 2:
+        return contrast
+    vectors, cosine = similarities.vectors[best], similarities.cosine[best]
+    vectors = vectors - vectors.mean(axis=0)
+    gram = vectors @ vectors.T
+    ridge = np.trace(gram) / len(best) + 1e-6
+    values = np.linalg.solve(gram + ridge * np.eye(len(best)), cosine - cosine.mean())
+    contrast[best] = values / (values.std() or 1.0)
+    return contrast
+
+
+def _thread(pool: Pool, own: np.ndarray, rare: np.ndarray, weights: Weights) -> np.ndarray:
+    """What the passages around one add to it: their lead, and the terms that it lacks."""
+    rows, neighbours = pool.passages, pool.neighbours
+    present = neighbours != NONE
+    lead = np.maximum(own[neighbours] - own, 0) * present
+    nearby = (pool.holds[neighbours] * present[:, :, None] * _NEARBY_SHARES).max(axis=0)
+
+    threads, number = np.unique(rows.thread, return_inverse=True)
+    in_thread = np.zeros((len(threads), len(rare)))
+    places, held = pool.holds.nonzero()
+    in_thread[number[places], held] = 1
+    in_thread[threads == NONE] = 0
+    borrowed = weights.nearby_words * nearby + weights.thread_words * in_thread[number]
+
+    before = neighbours[_BEFORE]
+    replies = present[_BEFORE] & rows.asks[before] & (rows.author[before] != rows.author)
+    is_answered = np.zeros(len(own), bool)
+    is_answered[before[replies]] = True
+    return (
+        weights.neighbour * (lead * _NEIGHBOUR_SHARES).sum(axis=0)
+        + (borrowed * ~pool.holds) @ rare
+        + weights.reply * replies * lead[_BEFORE]
+        - weights.question * is_answered
+    )
+
+
+def _named_authors(query: Query, pool: Pool) -> np.ndarray | None:
+    places = {}
+    for number in {*pool.passages.author.tolist()} - {NONE}:
+        names = _names(pool.authors[number])
+        if named := [place for place, term in enumerate(query.terms) if term in names]:
+            places[number] = named[0]
+    if not places:
+        return None
+    boost = np.zeros(len(pool.eligible))
+    for number, place in places.items():
+        first = place == min(places.values())
+        boost[pool.passages.author == number] = 1.0 if first else tuned.LATER_AUTHOR
+    return boost
+
+
+@lru_cache(maxsize=4096)
+def _names(author: str) -> frozenset[str]:
+    """`Ana Silva` answers to `Ana` and to `Silva`, but `claude-code` not to `code`."""
+    return frozenset(found[0] for word in author.split() if (found := terms(word)))
+
+
+def _in_period(query: Query, pool: Pool) -> np.ndarray:
+    """One for what was said in a period or speaks of it, and less the further off it was said."""
+    rows = pool.passages
+    nearness = np.zeros(len(rows.at))
+    for period in query.periods:
+        first, last = period.first.toordinal(), period.last.toordinal()
+        late = np.maximum(rows.at - day_start(last + 1), 0) / (DAY * tuned.TOLD_AFTER_DAYS)
+        early = np.maximum(day_start(first) - rows.at, 0) / (DAY * tuned.TOLD_BEFORE_DAYS)
+        overlap = np.minimum(rows.last_day, last) - np.maximum(rows.first_day, first) + 1
+        # "Last year" says little about one day of it.
+        speaks = np.sqrt(np.maximum(overlap, 0) / (rows.last_day - rows.first_day + 1))
+        nearness = np.maximum(nearness, np.maximum(np.exp(-late - early), speaks))
+    return nearness

@@ -1,0 +1,42 @@
+"""Counts what a project holds."""
+
+from sqlalchemy import func, not_, or_, select
+
+from thoughtline.jobs.backfill import unembedded
+from thoughtline.records import Stats
+from thoughtline.session import Session
+from thoughtline.store.tables import GLOBAL, thoughts
+from thoughtline.store.visibility import View
+
+GLOBAL_LABEL = "(global)"
+
+
+def stats(session: Session) -> Stats:
+    hidden = View(session.project).hidden(thoughts.c)
+    own = thoughts.c.project == session.project
+    count = func.count()
+    conditions = [not_(or_(*hidden.values())), thoughts.c.pinned, *hidden.values()]
+    model = session.embedder.name if session.embedder else None
+    with session.database.read() as connection:
+        run = connection.execute
+        total, live, pinned, *reasons = run(
+            select(count, *map(count.filter, conditions)).where(own)
+        ).one()
+        kinds = run(select(thoughts.c.kind, count).where(own).group_by(thoughts.c.kind)).all()
+        shared = run(select(count).where(thoughts.c.project == GLOBAL)).scalar_one()
+        missing = {}
+        if model:
+            query = select(thoughts.c.project, count).where(unembedded(model))
+            missing = {project: n for project, n in run(query.group_by(thoughts.c.project))}  # noqa: C416
+    return Stats(
+        project=session.project,
+        total=total,
+        live=live,
+        hidden={reason: n for reason, n in zip(hidden, reasons, strict=True) if n},
+        pinned=pinned,
+        kinds={kind: n for kind, n in kinds},  # noqa: C416
+        global_total=shared,
+        embedding_model=model,
+        missing_embeddings=missing.get(session.project, 0) + missing.get(GLOBAL, 0),
+        missing_embeddings_by_project={name or GLOBAL_LABEL: n for name, n in missing.items()},
+    )

@@ -1,0 +1,81 @@
+"""An extractive summary: the sentences that cover most of what some thoughts say, each cited."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from thoughtline.recall.brief import brief
+from thoughtline.recall.context import MAX_BUDGET
+from thoughtline.recall.searching import search
+from thoughtline.recall.subject import on_subject
+from thoughtline.records import SHORT_ID, Hit, Summary
+from thoughtline.session import Session
+from thoughtline.store.visibility import View
+from thoughtline.text.passages import sentences
+from thoughtline.text.terms import terms
+from thoughtline.text.tokens import count_tokens
+from thoughtline.text.values import check_count
+
+MAX_THOUGHTS = 200
+SENTENCE_TOKENS = 80
+WHOLE_TOKENS = 100
+"""A passage up to this size is quoted whole: its sentences seldom make sense apart."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Sentence:
+    hit: Hit
+    line: str
+    terms: frozenset[str]
+    tokens: int
+
+
+def summarize(session: Session, query: str | None, view: View, limit: int, budget: int) -> Summary:
+    check_count(limit, "limit", 1, MAX_THOUGHTS)
+    check_count(budget, "budget", 1, MAX_BUDGET)
+    if query is None:
+        recall = brief(session, view, limit)
+        hits = recall.hits
+    else:
+        found = search(session, query, view, limit)
+        recall = found.recall
+        hits = on_subject(found, session.embedder.profile if session.embedder else None)
+    hits = [hit for hit in hits if hit.thought.outcome != "refuted"]
+    chosen = _choose([sentence for hit in hits for sentence in _sentences(hit)], budget)
+    cited = list(dict.fromkeys(sentence.hit.thought.id for sentence in chosen))
+    text = "\n".join(sentence.line for sentence in chosen)
+    return Summary(text, cited, len(hits), recall.retrieval_mode, recall.notice)
+
+
+def _sentences(hit: Hit) -> list[_Sentence]:
+    text, thought = hit.passage, hit.thought
+    spans = (
+        [(0, len(text))] if count_tokens(text) <= WHOLE_TOKENS else sentences(text, SENTENCE_TOKENS)
+    )
+    speaker = f"{thought.author}: " if thought.author else ""
+    found = []
+    for start, stop in spans:
+        sentence = " ".join(text[start:stop].split())
+        line = f"- {speaker}{sentence} [{thought.id[:SHORT_ID]}]"
+        found.append(_Sentence(hit, line, frozenset(terms(sentence)), count_tokens(f"{line}\n")))
+    return found
+
+
+def _choose(candidates: list[_Sentence], budget: int) -> list[_Sentence]:
+    """Greedily by the worth of terms not yet covered, so that nothing is said twice."""
+    worth = {
+        term: 1 + math.log(n) for term, n in Counter(t for s in candidates for t in s.terms).items()
+    }
+
+    def gain(sentence: _Sentence) -> float:
+        news = sum(worth[term] for term in sentence.terms)
+        return sentence.hit.score**2 * news / sentence.tokens**0.7
+
+    chosen = set()
+    left = list(enumerate(candidates))
+    while left := [(n, s) for n, s in left if s.tokens <= budget and gain(s) > 0]:
+        place, best = max(left, key=lambda pair: gain(pair[1]))
+        chosen.add(place)
+        budget -= best.tokens
+        worth |= dict.fromkeys(best.terms, 0.0)
+    return [candidates[place] for place in sorted(chosen)]

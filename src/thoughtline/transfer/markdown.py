@@ -1,0 +1,164 @@
+"""Cuts a Markdown note into thoughts that each make sense alone."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, get_args
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode as Node
+
+from thoughtline.errors import InvalidInput
+from thoughtline.records import Kind
+from thoughtline.transfer.front_matter import split_front_matter, tag_topic
+from thoughtline.transfer.reader import Document, Item
+
+MAX_NESTING = 40
+MAX_LEAD_IN = 200
+"""A longer paragraph before a list is a thought itself, and its last sentence leads in."""
+MAX_NESTED_ITEM = 600
+"""A bullet keeps its sub-bullets up to this size. Beyond it, each becomes a thought."""
+
+_LISTS = {"bullet_list", "ordered_list"}
+_WHOLE = {"fence", "code_block", "table"}
+_MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])(?:[ \t]{1,4}|$)")
+_CHECKBOX = re.compile(r"\[[ xX/-]\]\s")
+_OBSERVATION = re.compile(r"\[(?P<category>[^\W\d][\w -]{1,40})\] +(?![(\[])(?=\S)")
+_RELATION = re.compile(
+    r"(?P<relation>[a-z][a-z_-]{1,40}) \[\[(?P<target>[^\]|#\n]+)[^\]\n]*\]\](?: \(.*\))?"
+)
+_TAG = re.compile(r"(?<!\S)#(?![0-9a-fA-F]{3,8}\b)([^\W\d][\w/-]*)")
+_CODE_SPAN = re.compile(r"`[^`]*`")
+_COMMENT = re.compile(r"\s*<!--(?:(?!-->).)*-->\s*", re.DOTALL)
+
+
+def read_markdown(text: str, name: str) -> Document:
+    """`name` is the note's title, unless it states one."""
+    matter, body = split_front_matter(text)
+    # Only the blocks matter. Their text is cut from the file as it was written.
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").disable("inline")
+    tokens = parser.parse(body)
+    if deep := next((t.map for t in tokens if t.level >= MAX_NESTING - 1 and t.map), None):
+        raise InvalidInput(f"Line {deep[0] + 1} is nested too deeply. Flatten the list or quote.")
+    note = _Note(body, matter.title, matter.fields)
+    if matter.description:
+        note.add(0, matter.description)
+    note.read(Node(tokens).children)
+    warnings = [(1, warning) for warning in matter.warnings]
+    return Document(matter.title or name, note.items, warnings)
+
+
+class _Note:
+    def __init__(self, text: str, title: str | None, shared: dict[str, Any]) -> None:
+        self.items: list[Item] = []
+        self._lines = text.split("\n")
+        self._shared = shared
+        self._headings = {0: title} if title else {}
+
+    def read(self, blocks: Sequence[Node]) -> None:
+        lead = ""
+        place = 0
+        while place < len(blocks):
+            block = blocks[place]
+            place += 1
+            following = blocks[place] if place < len(blocks) else None
+            if block.type == "heading":
+                self._heading(block, following)
+            elif block.type in _LISTS:
+                self._list(block, [lead] if lead else [])
+                lead = ""
+            elif block.type != "hr" and not _COMMENT.fullmatch(text := self._text(block)):
+                if block.type == "paragraph" and following and following.type in _LISTS:
+                    lead = _lead_in(text)
+                    if lead == text:
+                        continue
+                elif block.type == "paragraph" and following and _belongs_to(text, following):
+                    text = f"{text}\n{self._text(following)}"
+                    place += 1
+                self.add(_line(block), text)
+
+    def add(self, line: int, text: str, leads: Sequence[str] = (), **fields: Any) -> Item:
+        path = " > ".join(dict.fromkeys(self._headings.values()))
+        content = "\n".join(filter(None, [path, *leads, text]))
+        topics = [*self._shared.get("topics", ()), *fields.pop("topics", ())]
+        self.items.append(
+            Item(line + 1, self._shared | fields | {"content": content, "topics": topics})
+        )
+        return self.items[-1]
+
+    def _heading(self, block: Node, following: Node | None) -> None:
+        level = int(block.tag[1])
+        title = " ".join(block.children[0].content.split())
+        self._headings = {depth: each for depth, each in self._headings.items() if depth < level}
+        # With nothing under it, the heading is all that the section says.
+        empty = following is None or (
+            following.type == "heading" and int(following.tag[1]) <= level
+        )
+        if title and empty:
+            self.add(_line(block), title)
+        elif title:
+            self._headings[level] = title
+
+    def _list(self, block: Node, leads: list[str]) -> None:
+        for bullet in block.children:
+            text = _unbulleted(self._text(bullet))
+            first, *rest = bullet.children or [bullet]
+            nested = rest and first.type == "paragraph" and all(n.type in _LISTS for n in rest)
+            if nested and len(text) > MAX_NESTED_ITEM:
+                own = _unbulleted(self._text(first))
+                if len(own) > MAX_LEAD_IN:
+                    self._bullet(_line(bullet), own, leads)
+                for inner in rest:
+                    self._list(inner, [*leads, textwrap.shorten(own, MAX_LEAD_IN, placeholder="…")])
+            elif text:
+                step = f"{bullet.info}. " if block.type == "ordered_list" else ""
+                self._bullet(_line(bullet), text, leads, step)
+
+    def _bullet(self, line: int, text: str, leads: list[str], step: str = "") -> None:
+        fields: dict[str, Any] = {}
+        if _CHECKBOX.match(text):
+            fields["kind"] = "task"
+        elif observation := _OBSERVATION.match(text):
+            category = observation["category"].lower()
+            fields["metadata"] = self._shared.get("metadata", {}) | {"observation": category}
+            if category in get_args(Kind):
+                fields["kind"] = category
+                text = text[observation.end() :]
+        fields["topics"] = []
+        for tag in _TAG.findall(_CODE_SPAN.sub("", text.partition("\n")[0])):
+            with suppress(InvalidInput):  # Then it is no tag, and stays in the text like any word.
+                fields["topics"].append(tag_topic(tag))
+        item = self.add(line, step + text, leads, **fields)
+        if relation := _RELATION.fullmatch(text):
+            item.relation = relation["relation"], relation["target"].strip()
+
+    def _text(self, block: Node) -> str:
+        start, stop = block.map or (0, 0)
+        return textwrap.dedent("\n".join(line.rstrip() for line in self._lines[start:stop])).strip(
+            "\n"
+        )
+
+
+def _line(block: Node) -> int:
+    return block.map[0] if block.map else 0
+
+
+def _belongs_to(paragraph: str, following: Node) -> bool:
+    return following.type in _WHOLE or (following.type == "blockquote" and paragraph.endswith(":"))
+
+
+def _lead_in(paragraph: str) -> str:
+    """What the bullets after a paragraph need of it: "Never do this:" changes what they say."""
+    is_label = re.fullmatch(r"\*\*[^*]+\*\*", paragraph)
+    if not is_label and not paragraph.rstrip("*_ ").endswith((":", "：")):
+        return ""
+    if len(paragraph) <= MAX_LEAD_IN:
+        return paragraph
+    return re.split(r"(?<=[.!?])\s+", paragraph)[-1][-MAX_LEAD_IN:]
+
+
+def _unbulleted(text: str) -> str:
+    marker = _MARKER.match(text)
+    first, _, rest = text[marker.end() if marker else 0 :].partition("\n")
+    return f"{first}\n{textwrap.dedent(rest)}".strip()
