@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 ALIASES = {"multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
+CALIBRATION_SIZE = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +16,7 @@ class Profile:
     spread: float
     """The standard deviation of that cosine."""
     related: float
-    """From this cosine on, a text is taken to be about the query although they share no word."""
+    """For 99% of queries, the nearest of `CALIBRATION_SIZE` unrelated texts stays below this."""
     query_prefix: str = ""
     passage_prefix: str = ""
     calibrated: bool = True
@@ -23,9 +24,9 @@ class Profile:
 
 # By a pattern in the name, since a folder or an endpoint may serve the same model.
 _PROFILES = {
-    r"\be5-(small|base|large)": Profile(0.73, 0.022, 0.81, "query: ", "passage: "),
-    r"\ball-minilm": Profile(0.05, 0.08, 0.35),
-    r"\bparaphrase-multilingual": Profile(0.08, 0.11, 0.45),
+    r"\be5-(small|base|large)": Profile(0.701, 0.022, 0.8, "query: ", "passage: "),
+    r"\ball-minilm": Profile(0.01, 0.058, 0.344),
+    r"\bparaphrase-multilingual": Profile(0.005, 0.078, 0.415),
 }
 _UNKNOWN = Profile(0.1, 0.1, 0.35, calibrated=False)
 

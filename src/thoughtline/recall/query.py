@@ -17,10 +17,8 @@ MAX_QUERY = 20_000
 MAX_TERMS = 64
 MAX_PERIODS = 4
 
+_PROSE = re.compile(r"[a-z]{2,}\+?|[a-z]|[a-z]+(?:-[a-z]+)+|\d\d?(?:st|nd|rd|th)?|[-?!.:&*/]")
 _ASKING = {*terms("happen say talk discuss tell mention note decide learn work go anything")}
-_ASKS_WHEN = re.compile(
-    r"\s*(?:when|how long|(?:in |on )?(?:what|which) (?:date|day|week|month|year))\b", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +26,9 @@ class Query:
     text: str
     terms: tuple[str, ...]
     """Each once, in the order of the text."""
+    literal: tuple[bool, ...]
+    """For each term, whether its spelling is its meaning. Models blur such terms."""
     periods: tuple[Period, ...]
-    asks_when: bool
 
     @property
     def subject(self) -> set[str]:
@@ -39,11 +38,16 @@ class Query:
 
 def read_query(session: Session, text: object, view: View) -> Query:
     safe = session.mask(check_text(text, "query", MAX_QUERY))
+    found = tuple(dict.fromkeys(terms(safe)))[:MAX_TERMS]
+    named = tuple(periods(safe, local_day(view.moment)))[:MAX_PERIODS]
+    undated = {*terms(without_periods(safe))} if named else found
     return Query(
         text=safe,
-        terms=tuple(dict.fromkeys(terms(safe)))[:MAX_TERMS],
-        periods=tuple(periods(safe, local_day(view.moment)))[:MAX_PERIODS],
-        asks_when=bool(_ASKS_WHEN.match(safe)),
+        terms=found,
+        literal=tuple(
+            term in undated and (len(found) == 1 or not _PROSE.fullmatch(term)) for term in found
+        ),
+        periods=named,
     )
 
 

@@ -30,6 +30,7 @@ class Found:
     query: Query
     term_shares: dict[str, float]
     """Each term's part of the query's information. Terms that the scope lacks weigh most."""
+    scope_size: int
 
 
 def recall(session: Session, text: str, view: View, limit: int) -> Recall:
@@ -73,7 +74,7 @@ def search(session: Session, text: str, view: View, limit: int) -> Found:
             notice = f"{notice or ''} Not reranked. {error}".strip()
     rare = rarity(pool.frequencies, pool.scope_size)
     shares = dict(zip(query.terms, (rare / (rare.sum() or 1)).tolist(), strict=True))
-    return Found(Recall(hits[:limit], mode, notice), query, shares)
+    return Found(Recall(hits[:limit], mode, notice), query, shares, pool.scope_size)
 
 
 def _embed(session: Session, query: Query) -> tuple[np.ndarray | None, str | None]:

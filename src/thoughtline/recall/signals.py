@@ -1,6 +1,7 @@
 """The evidence that a passage answers a query, as named signals that add up."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import add
 
 import numpy as np
 
@@ -31,21 +32,22 @@ def signals(query: Query, pool: Pool, profile: Profile | None, weights: Weights)
     own = found["words"]
     if pool.similarities and profile:
         meaning = _standardised(pool.similarities, profile)
-        # Until a passage has its vector, its words are the best guess of its meaning.
-        found["meaning"] = weights.meaning * np.where(np.isnan(meaning), 2 * words, meaning)
-        if weights.contrast and len(words) >= tuned.CONTRAST_SIZE:
-            found["meaning"] += weights.contrast * _contrast(
-                pool.similarities, own + found["meaning"]
-            )
+        if pool.unembedded:  # Until a passage has its vector, its words hint at its meaning.
+            meaning = np.where(np.isnan(meaning), tuned.MEANING_PER_WORDS * words, meaning)
+        found["meaning"] = weights.meaning * meaning
         own = own + found["meaning"]
+    if any(query.literal):
+        found["exact"] = weights.exact * (pool.holds @ (rare * query.literal))
     if (pool.neighbours != NONE).any():
         found["thread"] = _thread(pool, own, rare, weights)
     if (named := _named_authors(query, pool)) is not None:
         found["author"] = weights.author * named
     if query.periods:
         found["period"] = weights.period * _in_period(query, pool)
-    elif query.asks_when:
-        found["period"] = weights.dated * (rows.last_day > 0)
+    if pool.similarities and len(words) >= tuned.FEEDBACK_POOL:
+        found["feedback"] = weights.feedback * _feedback(
+            pool, pool.similarities, reduce(add, found.values())
+        )
     return found
 
 
@@ -59,24 +61,16 @@ def _standardised(similarities: Similarities, profile: Profile) -> np.ndarray:
     return (similarities.cosine - mean) / np.sqrt(variance / (len(sample) + tuned.PRIOR_SIZE))
 
 
-def _contrast(similarities: Similarities, scores: np.ndarray) -> np.ndarray:
-    """Similarity once what the best passages have in common is played down.
-
-    Those passages share a subject, and the cosine mostly measures that. Whitening by their own
-    covariance leaves what sets the answer apart.
-    """
-    contrast = np.zeros(len(scores))
-    best = np.argpartition(scores, -tuned.CONTRAST_SIZE)[-tuned.CONTRAST_SIZE :]
-    best = best[~np.isnan(similarities.cosine[best])]
-    if len(best) < tuned.CONTRAST_SIZE // 2:
-        return contrast
-    vectors, cosine = similarities.vectors[best], similarities.cosine[best]
-    vectors = vectors - vectors.mean(axis=0)
-    gram = vectors @ vectors.T
-    ridge = np.trace(gram) / len(best) + 1e-6
-    values = np.linalg.solve(gram + ridge * np.eye(len(best)), cosine - cosine.mean())
-    contrast[best] = values / (values.std() or 1.0)
-    return contrast
+def _feedback(pool: Pool, similarities: Similarities, scores: np.ndarray) -> np.ndarray:
+    """Likeness to what sets the first hits apart from the rest of the pool, standardised."""
+    vectors = similarities.vectors
+    first = np.argpartition(scores, -tuned.FEEDBACK_HITS)[-tuned.FEEDBACK_HITS :]
+    mixture = np.full(len(scores), -1 / len(scores), np.float32)
+    mixture[first] += 1 / tuned.FEEDBACK_HITS
+    likeness = vectors @ (mixture @ vectors)
+    likeness -= likeness.mean()
+    likeness /= np.sqrt(likeness @ likeness / len(likeness)) or 1.0
+    return np.where(np.isnan(similarities.cosine), 0, likeness) if pool.unembedded else likeness
 
 
 def _thread(pool: Pool, own: np.ndarray, rare: np.ndarray, weights: Weights) -> np.ndarray:

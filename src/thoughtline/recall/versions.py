@@ -13,7 +13,7 @@ from thoughtline.index.pool import Pool
 
 MIN_OVERLAP = 0.6
 """The share of the shorter passage's terms that both must hold."""
-MAX_GAP = 1.5
+MAX_GAP = 1.3
 """If the earlier one's meaning is ahead by more than this, the query is about their difference."""
 LEADERS = 10
 EDGE = 1e-3

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 class Weights:
     """Signals are added up. One unit is about one standard deviation of the cosine."""
 
-    meaning: float = 1.27
-    words: float = 6.5
-    contrast: float = 0.29
-    author: float = 2.05
-    period: float = 3.0
-    dated: float = 1.5
-    nearby_words: float = 2.4
-    thread_words: float = 0.9
-    neighbour: float = 0.35
-    reply: float = 0.3
-    question: float = 0.4
+    meaning: float = 1.1
+    words: float = 3.0
+    exact: float = 4.0
+    feedback: float = 0.25
+    author: float = 1.9
+    period: float = 3.5
+    neighbour: float = 0.22
+    nearby_words: float = 2.0
+    thread_words: float = 0.5
+    reply: float = 0.2
+    question: float = 0.45
     reranker: float = 0.5
 
 
 WEIGHTS = Weights()
 
-NEIGHBOUR_SHARES = (0.55, 1.0, 0.6, 0.0)
+NEIGHBOUR_SHARES = (0.9, 1.0, 0.9, 0.3)
 """How much of its lead each neighbour passes on: two before, one before, one after, two after."""
 NEARBY_SHARES = (0.7, 1.0, 0.7, 0.5)
 """How much a query term counts where only that neighbour holds it."""
@@ -33,7 +33,10 @@ TOLD_AFTER_DAYS, TOLD_BEFORE_DAYS = 7.0, 3.0
 """How fast a period's boost fades. People tell of things after they happen."""
 PRIOR_SIZE = 12
 """The model's profile counts as this many passages, which steadies a small store."""
-CONTRAST_SIZE = 48
+MEANING_PER_WORDS = 2.5
+FEEDBACK_HITS = 3
+FEEDBACK_POOL = 32
+"""A smaller pool has no "rest" to set the first hits apart from."""
 RERANKED = 30
 
 RECENCY_FLOOR = 0.95

@@ -1,0 +1,107 @@
+"""Builds the stores of the speed benchmark. They stay in the work folder for the next run."""
+
+import shutil
+import sqlite3
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import texts
+from benchmarks.systems import System
+from thoughtline import Memory
+from thoughtline.models.embedder import quantize
+
+PROJECT = "benchmark"
+SMALL, LARGE, COPIES = 10_000, 100_000, 10
+PROJECTS = 1000
+NOISE = 0.3
+"""A derived vector is a real one plus noise of this length: their cosine is about 0.96."""
+
+
+def small(system: System, data: Path, work: Path) -> Path:
+    def build(folder: Path) -> None:
+        with system.start(work, folder) as worker:
+            worker.call("load", PROJECT, texts.items(data, SMALL))
+
+    return _kept(work, f"{system.name}-{SMALL}", build)
+
+
+def large(data: Path, work: Path) -> Path:
+    def build(folder: Path) -> None:
+        with Memory.open(folder / "memory.db", project=PROJECT) as memory:
+            memory.capture_many(_filed(data))
+
+    return _kept(work, f"real-{LARGE}", build)
+
+
+def million(data: Path, work: Path) -> Path:
+    """The large store's texts ten times over, in threads of their own, with derived vectors."""
+
+    def copies() -> Iterable[tuple[str, list[dict[str, Any]]]]:
+        items = _filed(data)
+        for copy in range(COPIES):
+            threads = (f"{copy}-{item.get('thread', n // 20)}" for n, item in enumerate(items))
+            yield PROJECT, [i | {"thread": t} for i, t in zip(items, threads, strict=True)]
+
+    return _kept(work, "derived-million", lambda f: _derive(f, large(data, work), copies()))
+
+
+def many_projects(data: Path, work: Path) -> Path:
+    """The large store's texts, dealt out to small projects, with derived vectors."""
+
+    def projects() -> Iterable[tuple[str, list[dict[str, Any]]]]:
+        items, size = _filed(data), LARGE // PROJECTS
+        return ((f"p{n}", items[n * size : (n + 1) * size]) for n in range(PROJECTS))
+
+    return _kept(work, "derived-projects", lambda f: _derive(f, large(data, work), projects()))
+
+
+def _filed(data: Path) -> list[dict[str, Any]]:
+    return [item | {"topics": [f"from:{item['source']}"]} for item in texts.items(data, LARGE)]
+
+
+def _derive(folder: Path, real: Path, loads: Iterable[tuple[str, list[dict[str, Any]]]]) -> None:
+    """Capture without a model, then give each passage a noisy copy of its twin's vector."""
+    with Memory.open(folder / "memory.db", project=PROJECT, embedding_model="none") as memory:
+        for project, items in loads:
+            memory.using(project=project).capture_many(items)
+    passages = "passages p JOIN thoughts t ON t.key = p.thought_key"
+    with closing(sqlite3.connect(real / "memory.db")) as source:
+        rows = source.execute(
+            f"SELECT content, start, model, scale, vector FROM {passages}"
+            " JOIN embeddings ON passage_key = p.key"
+        )
+        twins = {(content, start): rest for content, start, *rest in rows}
+    chance = np.random.default_rng(0)
+    with closing(sqlite3.connect(folder / "memory.db")) as store, store:
+        rows = store.execute(f"SELECT p.key, content, start FROM {passages} ORDER BY p.key")
+        while batch := rows.fetchmany(10_000):
+            models, scales, blobs = zip(*(twins[row[1:]] for row in batch), strict=True)
+            vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(batch), -1)
+            noise = chance.normal(0, NOISE / np.sqrt(vectors.shape[1]), vectors.shape)
+            codes, new_scales = quantize(vectors * np.array(scales)[:, None] + noise)
+            store.executemany(
+                "INSERT INTO embeddings (passage_key, model, scale, vector) VALUES (?, ?, ?, ?)",
+                zip(
+                    (row[0] for row in batch),
+                    models,
+                    new_scales.tolist(),
+                    map(bytes, codes),
+                    strict=True,
+                ),
+            )
+
+
+def _kept(work: Path, name: str, build: Callable[[Path], None]) -> Path:
+    folder = work.resolve() / "stores" / name
+    if not (folder / "complete").exists():
+        print(f"Building {name}", file=sys.stderr, flush=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        build(folder)
+        (folder / "complete").touch()
+    return folder
