@@ -1,0 +1,111 @@
+"""Helpers that several test files share."""
+
+import json
+import sqlite3
+import subprocess
+import sys
+import threading
+import zlib
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+COMMAND = [sys.executable, "-m", "thoughtline"]
+ROOT = Path(__file__).parent.parent
+NO_MODEL = ("--set", "embedding_model=none")
+AWS_KEY = "AKIA" + "Q7RJ4ZT2M9XW6LPD"
+
+TEAM_NOTES = [
+    "We deploy on Fly.io",
+    "The user prefers tabs over spaces.",
+    "Backups run every night at 02:00 UTC.",
+    "Ana is allergic to peanuts.",
+    "Never commit directly to main.",
+    "Rollbacks are done with the release script.",
+    "We use pnpm for all JavaScript packages.",
+    "The billing service is owned by the payments team.",
+    "Staging is rebuilt from a production snapshot on Sundays.",
+    "Logs are kept for ninety days.",
+]
+
+
+def fill(memory, texts=TEAM_NOTES, **fields):
+    return memory.capture_many({"content": text, **fields} for text in texts)
+
+
+def found(memory, query, **options):
+    return [hit.thought.content for hit in memory.recall(query, **options).hits]
+
+
+def run(*arguments, stdin=""):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", timeout=300)
+
+
+def run_json(*arguments, **options):
+    done = run(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def python(code, **options):
+    prelude = "from thoughtline import Memory\n"
+    return subprocess.Popen([sys.executable, "-c", prelude + code], **options)
+
+
+def sql(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
+
+
+def store_bytes(path):
+    """Read by another process: closing a file here would drop this process's locks on it."""
+    script = "import sys; [sys.stdout.buffer.write(open(f, 'rb').read()) for f in sys.argv[1:]]"
+    return subprocess.check_output([sys.executable, "-c", script, *path.parent.iterdir()])
+
+
+class EmbeddingServer(ThreadingHTTPServer):
+    """Speaks OpenAI's embeddings protocol on loopback. A vector counts a text's hashed words."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.status, self.poison, self.size, self.body = 200, None, 64, None
+        self.requests, self.keys = [], []
+        self.settings = {
+            "embedding_url": f"http://127.0.0.1:{self.server_port}/v1",
+            "embedding_model": "toy",
+        }
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def vector(self, text):
+        vector = [0.01] * self.size
+        for word in text.lower().split():
+            vector[zlib.crc32(word.encode()) % self.size] += 1
+        return vector
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+        server.requests.append(texts)
+        server.keys.append(self.headers["Authorization"])
+        poisoned = server.poison and any(server.poison in text for text in texts)
+        rows = [{"index": n, "embedding": server.vector(text)} for n, text in enumerate(texts)]
+        body = server.body or json.dumps({"data": rows}).encode()
+        self.send_response(400 if poisoned else server.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,107 @@
+import subprocess
+
+import pytest
+from support import AWS_KEY, COMMAND, NO_MODEL, fill, run, run_json
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    monkeypatch.setenv("THOUGHTLINE_EMBEDDING_MODEL", "none")
+
+
+def test_capture_then_recall(tmp_path):
+    where = ["--db", tmp_path / "other.db", "--project", "p"]
+    thought = run_json("capture", "--topic", "ops", *where, stdin="We deploy on Fly.io\n")
+    assert (thought["content"], thought["topics"][0]["path"]) == ("We deploy on Fly.io", "ops")
+    recall = run_json("recall", "where is the app hosted?", *where)
+    assert (recall["retrieval_mode"], recall["hits"][0]["thought"]) == ("hybrid", thought)
+    table = run("recall", "hosting", "--why", *where).stdout
+    assert thought["id"][:8] in table and "× recency" in table
+
+
+def test_every_verb_prints_its_result(plain, no_model, tmp_path):
+    a, b, *_ = (thought.id[:8] for thought in fill(plain))
+    (tmp_path / "note.md").write_text("Imported fact")
+    for arguments, expected in [
+        (["capture", f"key {AWS_KEY}"], "masked: aws-access-key"),
+        (["import", "note.md"], "Added: 1."),
+        (["revise", a, "--content", "We deploy on Render", "--reason", "moved"], "Render"),
+        (["set-outcome", a, "confirmed"], "is confirmed"),
+        (["pin", a], "Pinned"),
+        (["context"], "confirmed] We deploy on Render"),
+        (["unpin", a], "Unpinned"),
+        (["link", a, b, "depends on"], "depends_on"),
+        (["related", a], "this depends_on"),
+        (["unlink", a, b, "depends_on"], "Removed"),
+        (["archive", b], "Archived"),
+        (["browse", "--include-hidden"], "[archived]"),
+        (["unarchive", b], "Unarchived"),
+        (["get", b], "tabs over spaces"),
+        (["summarize", "deploy"], f"[{a}]"),
+        (["history"], "We deploy on Fly.io → We deploy on Render"),
+        (["stats"], "12"),
+        (["backfill"], "nothing to embed"),
+        (["maintain"], "nothing to embed"),
+        (["doctor"], "memory.db"),
+    ]:
+        done = run(*arguments)
+        assert done.returncode == 0 and expected in done.stdout, (arguments, done)
+    assert "undoes" in run("undo", plain.history()[0].id[:8]).stdout
+    assert plain.get(b).archived
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["capture", ""], "content is empty"),
+        (["capture", "x", "--confidence", "7"], "from 0 to 1"),
+        (["capture", "x", "--confidence", "high"], "high"),
+        (["capture", "x", "--at", "someday"], "not a date"),
+        (["capture", "x", "--metadata", "{"], "not valid JSON"),
+        (["capture", "x", "--set", "thread=2"], "Did you mean threads"),
+        (["capture", "x", "--project", ""], "project is empty"),
+        (["capture"], "too long"),
+        (["get", "ffffffff"], "no thought"),
+        (["undo", "nonsense"], "no change"),
+        (["recal", "x"], "recall"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_error_is_one_line_and_changes_nothing(plain, arguments, cause):
+    done = run(*arguments, stdin="x" * 1_000_001)
+    assert done.returncode in (1, 2) and done.stdout == ""
+    assert cause in done.stderr and done.stderr.count("\n") == 1
+    assert plain.history() == []
+
+
+def test_erase_asks_first(plain, no_model):
+    first, second = fill(plain, ["first note", "second note"])
+    for answer in ("", "n\n"):
+        done = run("erase", first.id[:8], stdin=answer)
+        assert done.returncode == 1 and "first note" in done.stderr
+    assert plain.stats().total == 2
+    assert run("erase", first.id, stdin="y\n").returncode == 0
+    assert run_json("erase", second.id, "--yes")["action"] == "erase"
+    assert plain.stats().total == 0
+
+
+def test_stored_text_is_neither_markup_nor_an_escape_sequence(plain, no_model):
+    thought = plain.capture("alert [/bold] :smile: \x1b[2J\x1b]0;title\x07")
+    for arguments in (
+        ["recall", "alert"],
+        ["get", thought.id],
+        ["history"],
+        ["context"],
+        ["browse"],
+    ):
+        output = run(*arguments).stdout
+        assert "[/bold] :smile:" in output and "\x1b" not in output
+
+
+def test_a_closed_pipe_is_no_error(plain):
+    fill(plain, [f"note {n} " * 50 for n in range(500)])
+    command = [*COMMAND, "browse", "-n", "500", *NO_MODEL]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.read(10)
+        process.stdout.close()
+        assert process.stderr.read() == b""

@@ -1,0 +1,164 @@
+import os
+import time
+from datetime import date
+
+import pytest
+from support import AWS_KEY, found, python
+
+from thoughtline import InvalidInput, NotFound
+
+GUIDE = """\
+---
+title: Handbook
+tags: ops, team/backend
+date: 2024-05-08
+metadata:
+  type: rule
+---
+# Deploys
+
+We ship twice
+a day.
+
+## Never
+
+Do not do these:
+
+- Deploy on Fridays
+  - not even hotfixes
+- [ ] Write the runbook
+
+To roll back, run:
+
+```sh
+# not a heading
+- not a bullet
+
+fly rollback
+```
+
+| Env | Region |
+|---|---|
+| prod | fra |
+
+<!-- for editors -->
+"""
+EXPECTED = [
+    "Handbook > Deploys\nWe ship twice\na day.",
+    "Handbook > Deploys > Never\nDo not do these:\nDeploy on Fridays\n- not even hotfixes",
+    "Handbook > Deploys > Never\nDo not do these:\n[ ] Write the runbook",
+    "Handbook > Deploys > Never\nTo roll back, run:\n```sh\n# not a heading\n- not a bullet\n\nfly rollback\n```",
+    "Handbook > Deploys > Never\n| Env | Region |\n|---|---|\n| prod | fra |",
+]
+
+
+@pytest.fixture
+def notes(tmp_path):
+    (tmp_path / "notes").mkdir()
+    return tmp_path / "notes"
+
+
+def imported(memory, folder, text, name="note.md"):
+    (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return memory.import_file(folder / name), memory.browse()[::-1]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        GUIDE,
+        "\ufeff" + GUIDE,
+        GUIDE.replace("\n", "\r\n"),
+        GUIDE.replace("\n", " \n"),
+        "\n" + GUIDE,
+    ],
+    ids=["clean", "bom", "crlf", "trailing spaces", "blank first line"],
+)
+def test_each_block_makes_sense_alone(plain, notes, saved):
+    result, thoughts = imported(plain, notes, saved)
+    assert [thought.content for thought in thoughts] == EXPECTED
+    assert (result.added, result.skipped, result.warnings) == (5, [], [])
+    assert [thought.kind for thought in thoughts] == ["rule", "rule", "task", "rule", "rule"]
+    first = thoughts[0]
+    assert [topic.path for topic in first.topics] == ["ops", "team:backend"]
+    assert (first.at.astimezone().date(), first.thread) == (date(2024, 5, 8), "note.md")
+    assert first.source == f"note.md:{10 + saved.startswith(chr(10))}"
+
+
+def test_invalid_front_matter_is_kept_with_a_warning(plain, notes):
+    result, thoughts = imported(plain, notes, "---\ndescription: Note: be brief\n---\nBody")
+    assert [thought.content for thought in thoughts] == ["description: Note: be brief", "Body"]
+    assert "not valid YAML" in result.warnings[0].reason
+
+
+def test_observations_and_relations_are_told_from_their_look_alikes(plain, notes):
+    (notes / "Coffee Beans.md").write_text("Arabica is mild.")
+    bullets = [
+        "[decision] Brew at 94 degrees #brewing",
+        "requires [[Coffee Beans]]",
+        "[x] Buy filters",
+        "[docs](http://example.com) issue #12",
+        "[00:12:30] Grinding",
+    ]
+    (notes / "method.md").write_text("".join(f"- {bullet}\n" for bullet in bullets))
+    plain.import_file(notes)
+    brew, requires, buy, *rest = plain.browse(thread="method.md")[::-1]
+    assert (brew.kind, brew.topics[0].path, buy.kind) == ("decision", "brewing", "task")
+    assert [(t.content, t.kind, t.topics) for t in rest] == [(b, "note", ()) for b in bullets[3:]]
+    (link,) = plain.related(requires.id).links
+    assert (link.relation, link.thought.content) == ("requires", "Arabica is mild.")
+
+
+def test_import_is_one_change_and_repeats_nothing(plain, notes):
+    first, thoughts = imported(plain, notes, GUIDE)
+    again, same = imported(plain, notes, GUIDE, "renamed.md")
+    assert (again.added, again.known, again.change_id, same) == (0, 5, None, thoughts)
+    plain.undo(first.change_id)
+    assert plain.stats().total == 0
+    assert plain.import_file(notes).added == 5
+
+
+def test_what_was_erased_archived_or_revised_stays_so(plain, notes):
+    _, thoughts = imported(plain, notes, GUIDE)
+    plain.erase(thoughts[0].id)
+    plain.archive(thoughts[1].id)
+    plain.revise(thoughts[2].id, content="done differently")
+    assert plain.import_file(notes).added == 0
+    assert found(plain, "twice") == []
+
+
+def test_a_bad_file_is_reported_and_the_rest_goes_in(plain, notes):
+    (notes / "binary.md").write_bytes(b"\xff\xfe\0\0")
+    (notes / "deep.md").write_text(">" * 500 + " x")
+    (notes / "good.MD").write_text(f"The key is {AWS_KEY}")
+    (notes / "node_modules").mkdir()
+    (notes / "node_modules/README.md").write_text("not ours")
+    os.utime(notes / "good.MD", (1_600_000_000, 1_600_000_000))
+    result = plain.import_file(notes)
+    assert [problem.place for problem in result.skipped] == ["binary.md", "deep.md"]
+    assert (result.added, result.warnings[0].reason) == (1, "Masked: aws-access-key.")
+    assert plain.browse()[0].at.year == 2020
+
+
+def test_a_path_without_notes_is_refused(plain, notes):
+    with pytest.raises(NotFound, match="no file or folder"):
+        plain.import_file(notes / "absent.md")
+    with pytest.raises(InvalidInput, match="holds no Markdown"):
+        plain.import_file(notes)
+    with pytest.raises(InvalidInput, match="not Markdown"):
+        imported(plain, notes, "{}", "data.json")
+    with pytest.raises(InvalidInput, match="Save it as UTF-8"):
+        imported(plain, notes, "café".encode("latin-1"))
+
+
+def test_a_killed_import_resumes_and_holds_each_item_once(plain, notes):
+    for file in range(8):
+        (notes / f"{file}.md").write_text("".join(f"- fact {file}-{n}\n" for n in range(1000)))
+    with python("Memory.open(embedding_model='none').import_file('notes')") as importer:
+        while not plain.stats().total and importer.poll() is None:
+            time.sleep(0.01)
+        importer.kill()
+    before = plain.stats().total
+    assert 0 < before < 8000
+    assert plain.import_file(notes).added == 8000 - before
+    assert len({t.content for t in plain.browse(limit=None)}) == plain.stats().total == 8000

@@ -1,0 +1,116 @@
+import pytest
+from support import fill, found, python, sql, store_bytes
+
+from thoughtline import Conflict, NotFound, UndoBlocked
+
+
+def latest(memory):
+    return memory.history(limit=1)[0].id
+
+
+def test_history_shows_who_changed_what_and_why(plain):
+    thought = plain.using(actor="ana").capture("We use MySQL")
+    plain.capture("unrelated")
+    plain.using(actor="ben").revise(thought.id, content="We use MariaDB", reason="typo")
+    revision, capture = plain.history(thought.id)
+    assert (revision.actor, revision.action, revision.reason) == ("ben", "revise", "typo")
+    assert revision.edits[0].before == {"content": "We use MySQL"}
+    assert revision.edits[0].after == {"content": "We use MariaDB"}
+    assert (capture.actor, capture.edits[0].before) == ("ana", None)
+    assert plain.using(project="other").history() == []
+
+
+def test_undo_restores_recall_and_can_be_undone(memory):
+    thought = memory.capture("We use MySQL")
+    memory.revise(thought.id, content="We use Postgres")
+    revision = latest(memory)
+    undo = memory.undo(revision)
+    assert (undo.undoes, memory.history()[1].undone_by) == (revision, undo.id)
+    assert memory.recall("MySQL").hits[0].thought == thought
+    assert memory.stats().missing_embeddings == 0
+    with pytest.raises(Conflict, match="already undone"):
+        memory.undo(revision)
+    memory.undo(undo.id)
+    assert found(memory, "database") == ["We use Postgres"]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        lambda memory, a, b: memory.pin(a),
+        lambda memory, a, b: memory.capture("first"),
+        lambda memory, a, b: memory.link(b, a),
+        lambda memory, a, b: memory.capture("third", supersedes=a),
+        lambda memory, a, b: memory.revise(b, superseded_by=a),
+    ],
+)
+def test_a_later_change_blocks_an_undo_until_it_is_undone(plain, later):
+    b = plain.capture("second")
+    a = plain.capture("first")
+    capture = latest(plain)
+    later(plain, a.id, b.id)
+    blocker = latest(plain)
+    with pytest.raises(UndoBlocked, match=blocker) as raised:
+        plain.undo(capture)
+    assert raised.value.blocked_by == blocker == latest(plain)
+    plain.undo(blocker)
+    plain.undo(capture)
+    assert plain.browse(include_hidden=True) == [b]
+
+
+def test_other_data_and_derived_data_block_nothing(plain, memory):
+    plain.capture("first")
+    capture = latest(plain)
+    plain.capture("second")
+    assert memory.backfill().embedded == 2
+    memory.undo(capture)
+    assert found(memory, "first") == ["second"]
+
+
+def test_erase_leaves_the_words_in_no_file_while_another_process_has_it_open(memory, path):
+    others = fill(memory)
+    older = memory.capture("The code name is undecided")
+    secret = memory.capture(
+        "The code name is zanzibarquux",
+        supersedes=older.id,
+        topics=["xylophonic"],
+        author="wombatine",
+        metadata={"k": "marmaladeous"},
+        reason="heard zanzibarquux",
+    )
+    memory.link(others[0].id, secret.id)
+    memory.revise(secret.id, content="The code name is quetzalflorp. " * 400)
+    memory.undo(memory.undo(latest(memory)).id)
+    script = "m = Memory.open(embedding_model='none'); m.recall('code'); print(flush=True); input()"
+    with python(script, stdin=-1, stdout=-1) as reader:
+        reader.stdout.readline()
+        memory.erase(secret.id)
+        contents = store_bytes(path)
+        reader.communicate(b"\n")
+    for word in (b"zanzibar", b"quetzal", b"xylophon", b"wombatin", b"marmalade"):
+        assert word not in contents
+    assert b"ninety days" in contents
+    assert found(memory, "code name")[0] == older.content
+    assert [memory.get(thought.id) for thought in others] == others
+    assert sql(path, "PRAGMA foreign_key_check") == []
+
+
+def test_no_undo_brings_an_erased_thought_back(plain):
+    kept, gone = fill(plain, ["kept", "gone"])
+    plain.pin(gone.id)
+    plain.erase(gone.id)
+    erase, pin, capture = plain.history()
+    for change in (erase, pin):
+        with pytest.raises(Conflict, match="erase"):
+            plain.undo(change.id)
+    plain.undo(plain.undo(capture.id).id)
+    assert plain.browse(include_hidden=True) == [kept]
+    with pytest.raises(NotFound, match="already erased"):
+        plain.erase(gone.id)
+
+
+def test_a_thought_that_only_the_journal_holds_can_be_erased(plain, path):
+    thought = plain.capture("zanzibarquux")
+    plain.undo(latest(plain))
+    plain.erase(thought.id[:8])
+    assert b"zanzibar" not in store_bytes(path)

@@ -1,0 +1,63 @@
+import asyncio
+import inspect
+
+import pytest
+
+import thoughtline
+from thoughtline import AsyncMemory, InvalidInput, Memory, NotFound
+
+
+def test_the_public_names():
+    assert " ".join(thoughtline.__all__) == (
+        "AsyncMemory Backfill Change Check Conflict Context Edit Hit Import InvalidInput Link"
+        " Linked Maintenance Memory ModelError NotFound Problem Recall Related Stats StoreError"
+        " Summary Thought ThoughtlineError Topic UndoBlocked Why"
+    )
+    assert all(inspect.isclass(getattr(thoughtline, name)) for name in thoughtline.__all__)
+
+
+def test_async_memory_has_every_call():
+    def public(cls):
+        return {name for name in vars(cls) if not name.startswith("_")}
+
+    assert public(AsyncMemory) == public(Memory)
+
+
+def test_async_memory_works_awaited_and_as_a_context():
+    async def main():
+        async with AsyncMemory.open(embedding_model="none") as memory:
+            await asyncio.gather(*(memory.capture(f"note {n}") for n in range(10)))
+            await memory.using(project="other").capture("note elsewhere")
+            with pytest.raises(NotFound):
+                await memory.get("ffffffff")
+        memory = await AsyncMemory.open(embedding_model="none")
+        recall = await memory.recall("note", limit=20)
+        await memory.close()
+        return recall
+
+    assert len(asyncio.run(main()).hits) == 10
+
+
+def test_arguments_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
+    def project(**settings):
+        with Memory.open(**settings) as memory:
+            return memory.project
+
+    (tmp_path / "config.toml").write_text('project = "filed"')
+    assert (project(project="given"), project()) == ("given", "shop")
+    monkeypatch.delenv("THOUGHTLINE_PROJECT")
+    assert project() == "filed"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("threads = 0", "threads in .*config.toml"),
+        ("projet = 'x'", "Did you mean project"),
+        ("=", "Cannot read"),
+    ],
+)
+def test_a_bad_setting_names_its_origin(tmp_path, text, message):
+    (tmp_path / "config.toml").write_text(text)
+    with pytest.raises(InvalidInput, match=message):
+        Memory.open()
