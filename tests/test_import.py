@@ -47,7 +47,8 @@ EXPECTED = [
     "Handbook > Deploys\nWe ship twice\na day.",
     "Handbook > Deploys > Never\nDo not do these:\nDeploy on Fridays\n- not even hotfixes",
     "Handbook > Deploys > Never\nDo not do these:\n[ ] Write the runbook",
-    "Handbook > Deploys > Never\nTo roll back, run:\n```sh\n# not a heading\n- not a bullet\n\nfly rollback\n```",
+    "Handbook > Deploys > Never\nTo roll back, run:\n"
+    "```sh\n# not a heading\n- not a bullet\n\nfly rollback\n```",
     "Handbook > Deploys > Never\n| Env | Region |\n|---|---|\n| prod | fra |",
 ]
 

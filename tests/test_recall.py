@@ -145,7 +145,7 @@ def test_the_author_whom_a_question_names_is_boosted_not_required(either):
     [
         ("which trip was in May 2023?", "Rome"),
         ("the trip of last week", "Oslo"),
-        ("trip on 9 January 2024", "Lima"),
+        ("trip in January 2024", "Lima"),
     ],
 )
 def test_periods_count_in_queries_and_in_thoughts(either, query, answer):

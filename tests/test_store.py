@@ -20,7 +20,7 @@ def test_the_migrations_build_the_declared_schema(plain, path):
     with create_engine(f"sqlite:///{path}").connect() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": ours})
         assert compare_metadata(context, tables.metadata) == []
-    files = Path(schema.__file__).with_name("migrations").glob("versions/*.py")
+    files = Path(schema.__file__).with_name("migrations").glob("versions/[0-9]*.py")
     assert tuple(sorted(file.name[:4] for file in files)) == schema.VERSIONS
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from thoughtline.capture.fields import (
     THOUGHT_FIELDS,
@@ -19,6 +19,7 @@ from thoughtline.errors import InvalidInput
 from thoughtline.records import Scope
 from thoughtline.session import Session
 from thoughtline.store.journal import Writer
+from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reading import AnyRow, find_thought
 from thoughtline.store.succession import supersede
 from thoughtline.store.tables import GLOBAL, sightings, thoughts, topics
@@ -39,10 +40,8 @@ _DEFAULTS: dict[str, Any] = {
     "pinned": False,
     "metadata": {},
 }
-_SAME_TEXT = (
-    select(thoughts)
-    .where(thoughts.c.fingerprint.in_(bindparam("prints", expanding=True)))
-    .order_by(thoughts.c.key)
+_SAME_TEXT = Prepared(
+    select(thoughts).where(among(thoughts.c.fingerprint, "prints")).order_by(thoughts.c.key)
 )
 
 
@@ -79,7 +78,7 @@ def store(writer: Writer, drafts: Sequence[Draft], *, sight: bool = True) -> lis
     keys = []
     for run in _runs(drafts):
         view = View(writer.change.project)
-        same = connection.execute(_SAME_TEXT, {"prints": [d.row["fingerprint"] for d in run]})
+        same = _SAME_TEXT.rows(connection, prints=[d.row["fingerprint"] for d in run])
         live = {row.fingerprint: row for row in same if not any(view.retired(row).values())}
         new = [d for d in run if d.row["fingerprint"] not in live]
         project = run[0].row["project"]
@@ -130,7 +129,7 @@ def _sight(writer: Writer, known: AnyRow, again: Draft) -> None:
         "masked": sorted({*known.masked, *again.given.masked}),
         "metadata": known.metadata | again.row["metadata"],
     }
-    writer.update(thoughts, known.project, known, merged | derived({**known._mapping, **merged}))
+    writer.update(thoughts, known.project, known, merged | derived(known._asdict() | merged))
     # The earliest time is the thought's own, so the sighting is the later of the two.
     source = again.row.get("source") if at >= known.at else known.source
     sighting = {"thought_key": known.key, "at": max(known.at, at), "source": source}

@@ -32,7 +32,7 @@ def revise(
         values: dict[str, Any] = fields.columns | {"masked": sorted({*row.masked, *fields.masked})}
         if values.get("at", row.at) != row.at:
             values["seen_at"] = _move(writer, row, values["at"])
-        writer.update(thoughts, row.project, row, values | derived({**row._mapping, **values}))
+        writer.update(thoughts, row.project, row, values | derived(row._asdict() | values))
         if fields.topics is not None:
             _refile(writer, row, fields.topics)
         if given.get("supersedes") is not None:

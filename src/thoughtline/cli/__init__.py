@@ -3,7 +3,7 @@
 import os
 import sys
 
-import typer
+import click
 
 from thoughtline.cli import changing, keeping, reading  # noqa: F401 (they add their verbs)
 from thoughtline.cli.app import app
@@ -20,10 +20,10 @@ def main() -> None:
     except ThoughtlineError as error:
         warn(f"Error: {error}")
         status = 1
-    except typer.Abort:
+    except click.Abort:
         warn("Stopped.")
         status = 1
-    except typer.TyperException as error:
+    except click.ClickException as error:
         warn(f"Error: {error.format_message()} See --help.")
         status = 2
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.

@@ -5,8 +5,9 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
 
+from thoughtline.cli.parameters import Option, argument_help, to_click
 from thoughtline.cli.terminal import print_json
 from thoughtline.errors import InvalidInput, shown
 
@@ -15,38 +16,20 @@ if TYPE_CHECKING:
 
 _MAX_INPUT_BYTES = 4_100_000  # past the limit of any text, whatever its script
 
-app = typer.Typer(
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
 
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"thoughtline {version('thoughtline')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="thoughtline")
+def app() -> None:
     """Long-term memory for AI agents that can explain and undo everything it does."""
 
 
 def _shared(
     *,
-    db: Annotated[str | None, typer.Option(metavar="PATH", help="The store.")] = None,
-    project: Annotated[str | None, typer.Option(help="Default: this git repository.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    db: Annotated[str | None, Option(metavar="PATH", help="The store.")] = None,
+    project: Annotated[str | None, Option(help="Default: this git repository.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Any setting.")
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Any setting.")
     ] = None,
 ) -> None:
     """Lends its parameters to every verb."""
@@ -73,13 +56,17 @@ def verb(
                 return
             (print_json if as_json else show)(result)
             if failed and failed(result):
-                raise typer.Exit(1)
+                raise click.exceptions.Exit(1)
 
         _, *own = inspect.signature(function).parameters.values()
         parameters = [*own, *inspect.signature(_shared).parameters.values()]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name or function.__name__.replace("_", "-"), help=function.__doc__)(run)
+        command = click.Command(
+            name or function.__name__.replace("_", "-"),
+            callback=run,
+            params=[to_click(parameter) for parameter in parameters],
+            help=f"{function.__doc__}{argument_help(own)}",
+        )
+        app.add_command(command)
 
     return register
 

@@ -4,13 +4,13 @@ import json
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-from typer import Argument, Option
+import click
 
 from thoughtline import records
 from thoughtline.cli import options as o
 from thoughtline.cli import show
 from thoughtline.cli.app import text_or_input, verb
+from thoughtline.cli.parameters import Argument, Option
 from thoughtline.cli.terminal import progress_bars, safe, say
 from thoughtline.errors import InvalidInput
 
@@ -207,7 +207,7 @@ def erase(
                 "Nothing was erased: there was no answer. Pass --yes to skip the question."
             )
         if answer.strip().lower() not in (b"y", b"yes"):
-            raise typer.Abort
+            raise click.Abort
     return memory.erase(id)
 
 

@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 from thoughtline import records
 from thoughtline.cli import options as o
 from thoughtline.cli import show
 from thoughtline.cli.app import verb
+from thoughtline.cli.parameters import Option
 from thoughtline.cli.terminal import progress_bars
 
 if TYPE_CHECKING:

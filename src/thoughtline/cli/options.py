@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from thoughtline.cli.parameters import Argument, Option
 
 Id = Annotated[str, Argument(help="A thought's id, or the start of it.")]
 Reason = Annotated[str | None, Option(help="Why; kept in the journal.")]

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
-
 from thoughtline import records
 from thoughtline.cli import options as o
 from thoughtline.cli import show
 from thoughtline.cli.app import text_or_input, verb
+from thoughtline.cli.parameters import Argument, Option
 
 if TYPE_CHECKING:
     from thoughtline.memory import Memory

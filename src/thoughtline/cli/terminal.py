@@ -1,16 +1,18 @@
 """Writes to the terminal. Stored text never reaches it as markup or as an escape sequence."""
 
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+import click
 import msgspec
 
 from thoughtline.records import Progress
 
-PIPED_WIDTH = 10_000
-"""In a pipe nothing is wrapped, so that `grep` finds a phrase."""
+MIN_WIDTH = 30
 
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -32,24 +34,17 @@ def print_json(result: object) -> None:
 
 
 def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) -> None:
-    """The last column wraps."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    cells = [[Text(safe(cell)) for cell in row] for row in rows]
-    table = Table(box=None, pad_edge=False, show_header=header is not None)
-    count = len(cells[0])
-    for place in range(count):
-        last = place == count - 1
-        name = header[place] if header else ""
-        table.add_column(name, no_wrap=not last, overflow="fold", style="" if last else "dim")
-    for row in cells:
-        table.add_row(*row)
-    console = Console(width=None if sys.stdout.isatty() else PIPED_WIDTH)
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    """The last column wraps, but not in a pipe, so that `grep` finds a phrase."""
+    cells = [[safe(cell) for cell in row] for row in ([header, *rows] if header else rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
+    margin = sum(widths) + 2 * len(widths)
+    room = max(MIN_WIDTH, shutil.get_terminal_size().columns - margin)
+    for *labels, text in cells:
+        lines = text.split("\n")
+        if sys.stdout.isatty():
+            lines = [part for line in lines for part in textwrap.wrap(line, room) or [""]]
+        left = "".join(label.ljust(width + 2) for label, width in zip(labels, widths, strict=True))
+        click.echo(click.style(left, dim=True) + f"\n{' ' * margin}".join(lines))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import numkong
 import numpy as np
 from sqlalchemy import Connection, func, select
 
-from thoughtline.index.pool import NONE, Pool, Search, Similarities, brevity, rarity
+from thoughtline.index.pool import NONE, Passages, Pool, Search, Similarities, brevity, rarity
 from thoughtline.index.shard import Shard
 from thoughtline.models.embedder import quantize
 from thoughtline.store.database import Database
@@ -55,13 +55,13 @@ class EmbeddedIndex:
                 words[places] += weight
             cosines = _scan(shard, search.vector)
             found = _candidates(shard, search, eligible, words, cosines)
-            places, neighbours = _with_neighbours(shard, search, found)
+            places, rows, neighbours = _with_neighbours(shard, search, found)
             holds = np.zeros((len(places), len(postings)), bool)
             for term, listed in enumerate(postings):
                 if len(listed):
                     holds[:, term] = listed.take(listed.searchsorted(places), mode="clip") == places
             return Pool(
-                passages=shard.rows.take(places),
+                passages=rows,
                 eligible=eligible[places],
                 neighbours=neighbours,
                 holds=holds,
@@ -98,7 +98,9 @@ def _postings(connection: Connection, shard: Shard, search: Search) -> list[np.n
     """For each term, the places of the passages that hold it, in order."""
     own, shared = map(scope_of, search.view.scopes)
     matches = json.dumps([f'"{own}_{term}" OR "{shared}_{term}"' for term in search.terms])
-    return [_listed(shard, keys) for (keys,) in connection.exec_driver_sql(_POSTINGS, (matches,))]
+    cursor = connection.connection.cursor()
+    cursor.execute(_POSTINGS, (matches,))
+    return [_listed(shard, keys) for (keys,) in cursor.fetchall()]
 
 
 def _listed(shard: Shard, keys: str | None) -> np.ndarray:
@@ -177,17 +179,19 @@ def _block_maxima(scores: np.ndarray, count: int) -> np.ndarray:
     return maxima
 
 
-def _with_neighbours(shard: Shard, search: Search, found: np.ndarray) -> tuple[np.ndarray, ...]:
+def _with_neighbours(
+    shard: Shard, search: Search, found: np.ndarray
+) -> tuple[np.ndarray, Passages, np.ndarray]:
     """The places of the pool, and the neighbours within it. A retired thought lends nothing."""
-    places = np.unique(np.concatenate([found, _around(shard, found).ravel()]))
-    places = places[places != NONE]
-    around = _around(shard, places)
+    places = np.sort(np.concatenate([[NONE], found, _around(shard, found).ravel()]))
+    places = places[1:][places[1:] != places[:-1]]
+    rows, around = shard.rows.take(places), _around(shard, places)
     if not len(places):
-        return places, around
+        return places, rows, around
     within = places.searchsorted(around)
-    retired = np.logical_or.reduce([*search.view.retired(shard.rows.take(places)).values()])
+    retired = np.logical_or.reduce([*search.view.retired(rows).values()])
     lends = (places.take(within, mode="clip") == around) & ~retired.take(within, mode="clip")
-    return places, np.where(lends, within, NONE)
+    return places, rows, np.where(lends, within, NONE)
 
 
 def _around(shard: Shard, places: np.ndarray) -> np.ndarray:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, and_, case, func, select
+from sqlalchemy import Connection, bindparam, case, func, select
 
 from thoughtline.index.pool import NONE, Passages
-from thoughtline.store.reading import AnySelect, chunks
+from thoughtline.store.prepared import Prepared, among
+from thoughtline.store.reading import AnySelect
 from thoughtline.store.tables import GLOBAL, edits, embeddings, passages, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.times import NEVER
@@ -16,6 +17,8 @@ from thoughtline.text.times import NEVER
 READ_ROWS = 4096
 RELOAD_AFTER = 5000
 """With more changed thoughts than this, and a quarter of all, reading everything is quicker."""
+
+MAX_NEW_VECTORS = 50_000
 
 _TYPES = "i8 i8 i4 ? i4 i4 i8 i8 i8 i8 ? ? f8 f4 i1 i4 i4".split()  # noqa: SIM905
 _COMPUTED = {"outcome": case({"confirmed": 1, "refuted": -1}, value=thoughts.c.outcome, else_=0)}
@@ -27,7 +30,25 @@ _VECTORS = (
     .join_from(embeddings, passages)
     .join(thoughts)
 )
-_HEADS = select(*(select(func.max(t.c.key)).scalar_subquery() for t in (edits, embeddings)))
+_HEADS = Prepared(
+    select(*(select(func.max(t.c.key)).scalar_subquery() for t in (edits, embeddings)))
+)
+_TOUCHED = Prepared(
+    select(edits.c.thought_key).where(
+        edits.c.key > bindparam("after"),
+        edits.c.table_name == thoughts.name,
+        among(edits.c.project, "scopes"),
+    )
+)
+_PASSAGES_OF = Prepared(_PASSAGES.where(among(thoughts.c.key)))
+_NEW_VECTORS = Prepared(
+    _VECTORS.where(
+        embeddings.c.key > bindparam("after"),
+        # The concatenations keep the planner on the new vectors, and off the whole project.
+        embeddings.c.model + "" == bindparam("model"),
+        among(thoughts.c.project + "", "scopes"),
+    )
+)
 
 
 class Shard:
@@ -64,11 +85,13 @@ class Shard:
         self.codes = self._codes[:count]
 
     def catch_up(self, connection: Connection) -> None:
-        edit, vector = (key or 0 for key in connection.execute(_HEADS).one())
+        edit, vector = (key or 0 for key in _HEADS.rows(connection)[0])
         if (edit, vector) == self._heads:
             return
         try:
-            if self._heads is None or not self._apply(connection, *self._heads):
+            if self._heads is None or not self._apply(
+                connection, *self._heads, vector - self._heads[1]
+            ):
                 self._load(connection)
         except BaseException:
             self._clear()  # Half an update is worse than none.
@@ -111,24 +134,26 @@ class Shard:
             self._append(found.take(order))
             del found
             self._link(np.flatnonzero(self.rows.thread != NONE))
-            self._read_vectors(connection, in_scope)
+            for rows in _read(
+                connection, _VECTORS.where(embeddings.c.model == self._model, in_scope)
+            ):
+                self._put_vectors(rows)
 
-    def _apply(self, connection: Connection, last_edit: int, last_vector: int) -> bool:
+    def _apply(
+        self, connection: Connection, last_edit: int, last_vector: int, vectors: int
+    ) -> bool:
         """Take in what changed, unless starting over is better."""
-        touched = select(edits.c.thought_key).where(
-            edits.c.key > last_edit,
-            edits.c.table_name == thoughts.name,
-            edits.c.project.in_(self._scopes),
-        )
-        keys = sorted(set(connection.scalars(touched)))
+        keys = [
+            *{key for (key,) in _TOUCHED.rows(connection, after=last_edit, scopes=self._scopes)}
+        ]
         gaps = len(self.present) - self.size
-        if len(keys) + gaps > max(RELOAD_AFTER, self.size // 4):
+        if len(keys) + gaps > max(RELOAD_AFTER, self.size // 4) or vectors > MAX_NEW_VECTORS:
             return False
         if keys:
             self._refresh(connection, keys)
-        # The concatenation keeps the planner on the new vectors, and off the whole project.
-        in_scope = (thoughts.c.project + "").in_(self._scopes)
-        self._read_vectors(connection, and_(embeddings.c.key > last_vector, in_scope))
+        self._put_vectors(
+            _NEW_VECTORS.rows(connection, after=last_vector, model=self._model, scopes=self._scopes)
+        )
         return True
 
     def _refresh(self, connection: Connection, keys: list[int]) -> None:
@@ -137,9 +162,7 @@ class Shard:
         threads = {*self.rows.thread[stale].tolist()}
         self.present[stale] = False
         self.rows.length[stale] = 0
-        queries = (_PASSAGES.where(thoughts.c.key.in_(some)) for some in chunks(keys))
-        rows = sorted(row for query in queries for rows in _read(connection, query) for row in rows)
-        if rows:
+        if rows := sorted(_PASSAGES_OF.rows(connection, keys=keys)):
             fresh = self._columns(rows)
             places = self.places(fresh.key)
             known = places != NONE
@@ -184,18 +207,17 @@ class Shard:
         self.links[chain[1:][joined], 0] = chain[:-1][joined]
         self.links[chain[:-1][joined], 1] = chain[1:][joined]
 
-    def _read_vectors(self, connection: Connection, wanted: ColumnElement[bool]) -> None:
-        for rows in _read(connection, _VECTORS.where(embeddings.c.model == self._model, wanted)):
-            if not self._codes.shape[1]:
-                self._codes = np.zeros((len(self._present), len(rows[0][2])), np.int8)
-                self._expose(len(self.present))
-            width = self._codes.shape[1]
-            # An endpoint may swap the model behind a name. Such vectors cannot be compared.
-            if fitting := [row for row in rows if len(row[2]) == width]:
-                keys, scales, vectors = zip(*fitting, strict=True)
-                places = self.places(np.array(keys))
-                self.scales[places] = scales
-                self.codes[places] = np.frombuffer(b"".join(vectors), np.int8).reshape(-1, width)
+    def _put_vectors(self, rows: Sequence[Any]) -> None:
+        if rows and not self._codes.shape[1]:
+            self._codes = np.zeros((len(self._present), len(rows[0][2])), np.int8)
+            self._expose(len(self.present))
+        width = self._codes.shape[1]
+        # An endpoint may swap the model behind a name. Such vectors cannot be compared.
+        if fitting := [row for row in rows if len(row[2]) == width]:
+            keys, scales, vectors = zip(*fitting, strict=True)
+            places = self.places(np.array(keys))
+            self.scales[places] = scales
+            self.codes[places] = np.frombuffer(b"".join(vectors), np.int8).reshape(-1, width)
 
 
 def _read(connection: Connection, query: AnySelect) -> Iterator[Sequence[Any]]:

@@ -13,7 +13,8 @@ from thoughtline.errors import ModelError, StoreError
 from thoughtline.models.embedder import Embedder, quantize
 from thoughtline.records import Problem, Progress
 from thoughtline.session import Session
-from thoughtline.store.reading import KEYS, chunks
+from thoughtline.store.prepared import Prepared, among
+from thoughtline.store.reading import chunks
 from thoughtline.store.tables import embeddings, passages, thoughts
 
 BATCH_SIZE = 64
@@ -24,19 +25,26 @@ def lacks_vector(model: object) -> ColumnElement[bool]:
     return ~exists().where(embeddings.c.passage_key == passages.c.key, embeddings.c.model == model)
 
 
-_THOUGHTS = select(thoughts.c.key, thoughts.c.id, thoughts.c.author, thoughts.c.content).where(
-    thoughts.c.key.in_(KEYS)
+_THOUGHTS = Prepared(
+    select(*thoughts.c["key", "id", "author", "content"]).where(among(thoughts.c.key))
 )
-_WAITING = select(passages.c.key, passages.c.thought_key, passages.c.start, passages.c.stop).where(
-    passages.c.thought_key.in_(KEYS), lacks_vector(bindparam("model"))
+_WAITING = Prepared(
+    select(*passages.c["key", "thought_key", "start", "stop"]).where(
+        among(passages.c.thought_key), lacks_vector(bindparam("model"))
+    )
 )
+_NEW = {
+    name: bindparam(f"new_{name}", type_=embeddings.c[name].type)
+    for name in ("model", "scale", "vector")
+}
 # Meanwhile the passage may have been rewritten, or embedded by another process.
-_STORE = insert(embeddings).from_select(
-    ["passage_key", "model", "scale", "vector"],
-    select(
-        passages.c.key,
-        *(bindparam(f"new_{c}", type_=embeddings.c[c].type) for c in ("model", "scale", "vector")),
-    ).where(passages.c.key == bindparam("passage"), lacks_vector(bindparam("new_model"))),
+_STORE = Prepared(
+    insert(embeddings).from_select(
+        ["passage_key", *_NEW],
+        select(passages.c.key, *_NEW.values()).where(
+            passages.c.key == bindparam("passage"), lacks_vector(_NEW["model"])
+        ),
+    )
 )
 
 
@@ -104,8 +112,8 @@ def _embed_batch(session: Session, keys: Sequence[int], size: int) -> Embedded:
     embedder = session.embedder
     assert embedder
     with session.database.read() as connection:
-        owners = {row.key: row for row in connection.execute(_THOUGHTS, {"keys": keys})}
-        waiting = connection.execute(_WAITING, {"keys": keys, "model": embedder.name}).all()
+        owners = {row.key: row for row in _THOUGHTS.rows(connection, keys=keys)}
+        waiting = _WAITING.rows(connection, keys=keys, model=embedder.name)
     failures = {}
     for rows in chunks(waiting, size):
         owned = [(row, owners[row.thought_key]) for row in rows]
@@ -133,7 +141,7 @@ def _embed_batch(session: Session, keys: Sequence[int], size: int) -> Embedded:
             )
         if values:
             with session.database.write_derived() as connection:
-                connection.execute(_STORE, values)
+                _STORE.run(connection, values)
     return Embedded(len(keys) - len(failures), [Problem(*pair) for pair in failures.items()])
 
 

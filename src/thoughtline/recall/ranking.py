@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 from sqlalchemy import Connection, func, select
@@ -14,7 +16,8 @@ from thoughtline.recall.conflicts import conflicts
 from thoughtline.recall.query import Query
 from thoughtline.recall.signals import Signals
 from thoughtline.records import Hit, Why
-from thoughtline.store.reading import KEYS, AnyRow, load_rows, to_thoughts
+from thoughtline.store.prepared import Prepared, among
+from thoughtline.store.reading import AnyRow, load_rows, to_thoughts
 from thoughtline.store.tables import passages, sightings
 from thoughtline.store.visibility import View
 from thoughtline.text.times import DAY
@@ -23,8 +26,8 @@ RIVALS = 20
 """How many thoughts beyond the limit may yet turn out to be a later version of a hit."""
 SCALE = 10.0
 
-_PASSAGES = select(passages.c.key, passages.c.start, passages.c.stop, passages.c.terms).where(
-    passages.c.key.in_(KEYS)
+_PASSAGES = Prepared(
+    select(*passages.c["key", "start", "stop", "terms"]).where(among(passages.c.key))
 )
 _OUTCOME_WEIGHTS = np.array([1.0, tuned.CONFIRMED, tuned.REFUTED])  # by the column's 0, 1 and -1
 
@@ -41,7 +44,7 @@ class Ranking:
 
     @property
     def totals(self) -> np.ndarray:
-        return np.sum([*self.signals.values()], axis=0)
+        return reduce(add, self.signals.values())
 
     @property
     def relevance(self) -> np.ndarray:
@@ -87,7 +90,7 @@ def rank(
 
 def load_passages(connection: Connection, pool: Pool, ranking: Ranking) -> list[AnyRow]:
     keys = pool.passages.key[ranking.places].tolist()
-    found = {row[0]: row for row in connection.execute(_PASSAGES, {"keys": keys})}
+    found = {row.key: row for row in _PASSAGES.rows(connection, keys=keys)}
     return [found[key] for key in keys]
 
 
@@ -96,7 +99,7 @@ def prefer_later_versions(pool: Pool, ranking: Ranking, spans: Sequence[AnyRow])
     lift = versions.lifts(
         pool,
         ranking.places,
-        [span[3] for span in spans],
+        [span.terms for span in spans],
         ranking.seen_at,
         ranking.totals,
         ranking.signals.get("meaning", nothing),
@@ -134,7 +137,7 @@ def to_hits(
             similarity=None if cosines is None or math.isnan(cosines[n]) else round(cosines[n], 4),
             hidden=view.reason_hidden(rows[n]) if view.include_hidden else None,
         )
-        passage = thought.content[spans[n][1] : spans[n][2]].strip()
+        passage = thought.content[spans[n].start : spans[n].stop].strip()
         score = relevance[n] * (recency * confidence * outcome)
         hits.append(Hit(thought, score, why, passage, opposed.get(keys[n], ())))
     return hits

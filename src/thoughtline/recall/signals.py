@@ -16,7 +16,7 @@ from thoughtline.text.times import DAY, day_start
 Signals = dict[str, np.ndarray]
 
 _NEIGHBOUR_SHARES = np.array(tuned.NEIGHBOUR_SHARES)[:, None]
-_NEARBY_SHARES = np.array(tuned.NEARBY_SHARES)[:, None, None]
+_NEARBY_SHARES = np.array(tuned.NEARBY_SHARES)[:, None]
 _BEFORE = 1  # the row of `Pool.neighbours` that holds the passage just before
 
 
@@ -78,9 +78,10 @@ def _thread(pool: Pool, own: np.ndarray, rare: np.ndarray, weights: Weights) -> 
     rows, neighbours = pool.passages, pool.neighbours
     present = neighbours != NONE
     lead = np.maximum(own[neighbours] - own, 0) * present
-    nearby = (pool.holds[neighbours] * present[:, :, None] * _NEARBY_SHARES).max(axis=0)
+    nearby = (pool.holds[neighbours] * (present * _NEARBY_SHARES)[:, :, None]).max(axis=0)
 
-    threads, number = np.unique(rows.thread, return_inverse=True)
+    threads = np.sort(rows.thread)
+    number = threads.searchsorted(rows.thread)
     in_thread = np.zeros((len(threads), len(rare)))
     places, held = pool.holds.nonzero()
     in_thread[number[places], held] = 1

@@ -47,7 +47,7 @@ def on_subject(found: Found, profile: Profile | None) -> list[Hit]:
 def _margin(hit: Hit, found: Found, profile: Profile | None) -> float:
     """How far a hit is above the bar."""
     why, held = hit.why, {*hit.why.terms}
-    if why.signals.get("period", 0) >= 0.9 * WEIGHTS.period:
+    if why.signals.get("period", 0) >= 0.9 * WEIGHTS.period and (held or not found.query.subject):
         # Being from the period answers the words that name it, and "what happened" with them.
         held |= found.term_shares.keys() - found.query.subject
     coverage = sum(found.term_shares[term] for term in held)

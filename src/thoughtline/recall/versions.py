@@ -14,7 +14,8 @@ from thoughtline.index.pool import Pool
 MIN_OVERLAP = 0.6
 """The share of the shorter passage's terms that both must hold."""
 MAX_GAP = 1.3
-"""If the earlier one's meaning is ahead by more than this, the query is about their difference."""
+"""If the earlier one's meaning is further ahead, the query is about their difference. That does
+not hold where they differ only in numbers, of which a model knows little."""
 LEADERS = 10
 EDGE = 1e-3
 
@@ -32,26 +33,28 @@ def lifts(
 
     `excused` is what the query's period adds: asking about May must keep May's version first.
     """
-    lift = np.zeros(len(places))
-    holds, author = pool.holds[places], pool.passages.author[places]
+    rows = pool.passages
+    holds, author, length = pool.holds[places], rows.author[places], rows.length[places]
     lead = slice(LEADERS)
+    close = meaning >= meaning[lead, None] - MAX_GAP
     rivals = (
         (seen_at > seen_at[lead, None])
         & (totals <= totals[lead, None])
         & (author == author[lead, None])
         & (excused >= excused[lead, None] - EDGE)
+        & (close | (length == length[lead, None]))
         & (holds >= holds[lead, None]).all(axis=2)
     )
-    sets: dict[int, set[str]] = {}
-    pairs = np.argwhere(rivals).tolist()
-    # Later versions first, so that each takes the lead from all the earlier ones.
-    for old, new in sorted(pairs, key=lambda pair: seen_at[pair[1]]):
-        earlier, later = (
-            sets.get(i) or sets.setdefault(i, {*terms[i].split()}) for i in (old, new)
-        )
-        if len(earlier & later) < MIN_OVERLAP * max(2, min(len(earlier), len(later))):
+    arrival = seen_at.argsort()
+    later, earlier = rivals.T[arrival].nonzero()
+    pairs = [*zip(earlier.tolist(), arrival[later].tolist(), strict=True)]
+    sets = {n: {*terms[n].split()} for n in {n for pair in pairs for n in pair}}
+    lifted = totals.tolist()
+    # In the order of time, so that each version takes the lead from all the earlier ones.
+    for old, new in pairs:
+        a, b = sets[old], sets[new]
+        if len(a & b) < MIN_OVERLAP * max(2, min(len(a), len(b))):
             continue
-        only_numbers = all(any(c.isdigit() for c in term) for term in earlier ^ later)
-        if only_numbers or meaning[old] - meaning[new] <= MAX_GAP:
-            lift[new] = max(lift[new], totals[old] + lift[old] + EDGE - totals[new])
-    return lift
+        if close[old, new] or all(any(map(str.isdigit, term)) for term in a ^ b):
+            lifted[new] = max(lifted[new], lifted[old] + EDGE)
+    return lifted - totals

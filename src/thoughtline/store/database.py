@@ -1,13 +1,12 @@
 """What the rest of the library needs from a database, whichever it is."""
 
-import json
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, Engine, delete, exc, func, select
 
 from thoughtline.errors import StoreError
@@ -15,7 +14,8 @@ from thoughtline.store.tables import pending_scrubs
 
 ENGINE_OPTIONS: dict[str, Any] = {
     "hide_parameters": True,  # They are users' text, which has no place in an error or a log.
-    "json_serializer": partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
+    "json_serializer": lambda value: msgspec.json.encode(value).decode(),
+    "json_deserializer": msgspec.json.decode,
 }
 
 
@@ -78,7 +78,6 @@ class Database(ABC):
         try:
             with self._engine.connect() as connection:
                 yield connection
-        except exc.DBAPIError as error:
-            raise StoreError(
-                f"Cannot use {self.name}: {self._explain(error.orig or error)}"
-            ) from error
+        except (exc.DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
+            cause = getattr(error, "orig", None) or error
+            raise StoreError(f"Cannot use {self.name}: {self._explain(cause)}") from error

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, insert, update
+from sqlalchemy import Connection, Table, bindparam, delete, update
 
 from thoughtline.store.database import Database
 from thoughtline.store.passages import SOURCE_COLUMNS, add_passages, rebuild_passages
+from thoughtline.store.prepared import inserting
 from thoughtline.store.reading import AnyRow
 from thoughtline.store.tables import GLOBAL, changes, edits, thoughts
 from thoughtline.text.times import now
@@ -46,12 +47,11 @@ class Writer:
         self._edits: list[Values] = []
 
     def insert(self, table: Table, project: str, rows: Sequence[Values]) -> list[int]:
-        """Returns the keys. A row may bring its own, and may leave out what is NULL."""
+        """Returns the keys. The rows may bring their own, and may leave out what is NULL."""
         if not rows:
             return []
-        blank = {column.name: None for column in table.c if column.name != "key"}
-        statement = insert(table).returning(table.c.key, sort_by_parameter_order=True)
-        keys = list(self.connection.scalars(statement, [blank | row for row in rows]))
+        statement = inserting(table, keyed="key" in rows[0], returning=True)
+        keys = [statement.rows(self.connection, **row)[0].key for row in rows]
         for key, row in zip(keys, rows, strict=True):
             self.record(table, project, key, None, _filled(row))
         if table is thoughts:
@@ -68,7 +68,7 @@ class Writer:
         other: int | None = None,
     ) -> None:
         """Set those of `values` that differ from `row`. `other` is a thought they depend on."""
-        old = row._mapping
+        old = row._asdict()
         # Python holds True and 1 to be equal, also deep in a dict. JSON does not.
         after = {name: new for name, new in values.items() if repr(old[name]) != repr(new)}
         if not after:
@@ -119,25 +119,22 @@ class Writer:
         only_global = all(edit["project"] == GLOBAL for edit in self._edits)
         if change.key is None:
             change.is_global = only_global
-            change.key = self.connection.scalar(
-                insert(changes).returning(changes.c.key),
-                {
-                    "id": change.id,
-                    "project": GLOBAL if only_global else change.project,
-                    "at": now(),
-                    "actor": change.actor,
-                    "action": change.action,
-                    "reason": change.reason,
-                    "root_key": change.root_key,
-                },
+            (row,) = inserting(changes, returning=True).rows(
+                self.connection,
+                id=change.id,
+                project=GLOBAL if only_global else change.project,
+                at=now(),
+                actor=change.actor,
+                action=change.action,
+                reason=change.reason,
+                root_key=change.root_key,
             )
+            change.key = row.key
         elif change.is_global and not only_global:
             change.is_global = False
             own = changes.c.key == change.key
             self.connection.execute(update(changes).where(own).values(project=change.project))
-        self.connection.execute(
-            insert(edits), [e | {"change_key": change.key} for e in self._edits]
-        )
+        inserting(edits).run(self.connection, (e | {"change_key": change.key} for e in self._edits))
         self._edits.clear()
 
 

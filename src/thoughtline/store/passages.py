@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, select
 
+from thoughtline.store.prepared import inserting
 from thoughtline.store.tables import passages, thoughts
 from thoughtline.text.passages import passages as spans
 from thoughtline.text.periods import periods
@@ -24,7 +25,7 @@ def scope_of(project: str) -> str:
 
 
 def add_passages(connection: Connection, rows: Sequence[Mapping[Any, Any]]) -> None:
-    connection.execute(insert(passages), [passage for row in rows for passage in _derive(row)])
+    inserting(passages).run(connection, (passage for row in rows for passage in _derive(row)))
 
 
 def rebuild_passages(connection: Connection, keys: Sequence[int]) -> None:

@@ -5,19 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, and_, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, select
 
 from thoughtline.errors import InvalidInput, NotFound, shown
 from thoughtline.records import Thought, Topic
-from thoughtline.store.tables import GLOBAL, Key, thoughts, topics
+from thoughtline.store.prepared import Prepared, among
+from thoughtline.store.tables import GLOBAL, thoughts, topics
 from thoughtline.text.times import NEVER, to_datetime
 
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 _T = TypeVar("_T")
-
-KEYS = bindparam("keys", expanding=True, type_=Key)
-"""Stands for a list of keys in a statement that is built once."""
 
 _successor = thoughts.alias("successor")
 THOUGHTS: AnySelect = select(thoughts, _successor.c.id.label("successor_id")).outerjoin_from(
@@ -25,10 +23,10 @@ THOUGHTS: AnySelect = select(thoughts, _successor.c.id.label("successor_id")).ou
 )
 """Selects the rows that `to_thoughts` takes."""
 
-_BY_KEY = THOUGHTS.where(thoughts.c.key.in_(KEYS))
-_TOPICS = (
+_BY_KEY = Prepared(THOUGHTS.where(among(thoughts.c.key)))
+_TOPICS = Prepared(
     select(topics)
-    .where(topics.c.thought_key.in_(KEYS))
+    .where(among(topics.c.thought_key))
     .order_by(topics.c.confidence.desc().nulls_last(), topics.c.key)
 )
 
@@ -80,17 +78,14 @@ def load_thoughts(connection: Connection, keys: Sequence[int]) -> list[Thought]:
 
 def load_rows(connection: Connection, keys: Sequence[int]) -> list[AnyRow]:
     """The thoughts with these keys, in the same order."""
-    rows = {
-        row.key: row for some in chunks(keys) for row in connection.execute(_BY_KEY, {"keys": some})
-    }
+    rows = {row.key: row for row in _BY_KEY.rows(connection, keys=keys)}
     return [rows[key] for key in keys]
 
 
 def to_thoughts(connection: Connection, rows: Sequence[AnyRow]) -> list[Thought]:
     filed = defaultdict(list)
-    for keys in chunks(list({row.key for row in rows})):
-        for topic in connection.execute(_TOPICS, {"keys": keys}):
-            filed[topic.thought_key].append(Topic(topic.path, topic.confidence, topic.source))
+    for topic in _TOPICS.rows(connection, keys=[row.key for row in rows]):
+        filed[topic.thought_key].append(Topic(topic.path, topic.confidence, topic.source))
     return [_thought(row, tuple(filed[row.key])) for row in rows]
 
 

@@ -45,7 +45,7 @@ class SQLite(Database):
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self._connect() as connection:
-            connection.exec_driver_sql("BEGIN")
+            _run(connection, "BEGIN")
             yield connection
 
     def write(self, project: str) -> AbstractContextManager[Connection]:
@@ -67,10 +67,10 @@ class SQLite(Database):
     @contextmanager
     def _write(self, synchronous: str) -> Iterator[Connection]:
         with self._write_lock, self._connect() as connection:
-            connection.exec_driver_sql(f"PRAGMA synchronous = {synchronous}")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            _run(connection, f"PRAGMA synchronous = {synchronous}")
+            _run(connection, "BEGIN IMMEDIATE")
             yield connection
-            connection.commit()
+            connection.connection.commit()
 
     def _scrub(self) -> None:
         """Deleted words linger in text index segments, in unused parts of pages, and in the log."""
@@ -138,3 +138,8 @@ class SQLite(Database):
                     if "locked" not in str(error.orig) or time.monotonic() > deadline:
                         raise
                     time.sleep(0.01)
+
+
+def _run(connection: Connection, statement: str) -> None:
+    """Past SQLAlchemy, for speed. The pool rolls back whatever is left open."""
+    connection.connection.cursor().execute(statement)

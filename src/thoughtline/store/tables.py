@@ -45,9 +45,12 @@ def _thought(name: str = "thought_key", **options: Any) -> Column[int]:
 
 
 def _sparse(table: str, *columns: str) -> Index:
-    """An index that leaves out the many rows whose first column is NULL."""
+    """An index that leaves out the many rows whose first column is NULL.
+
+    Migrations give PostgreSQL the same condition. Naming its dialect here would import it.
+    """
     where = text(f"{columns[0]} IS NOT NULL")
-    return Index(f"{table}_by_{columns[0]}", *columns, sqlite_where=where, postgresql_where=where)
+    return Index(f"{table}_by_{columns[0]}", *columns, sqlite_where=where)
 
 
 # Written only through the journal.

@@ -1,0 +1,131 @@
+"""Statements that are compiled once and then handed straight to the driver.
+
+SQLAlchemy spends 0.1 to 0.5 ms on each execution, which adds up to half of a recall or a capture.
+The statements on those two paths come through here, and are still written once in Core.
+"""
+
+import json
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Dialect,
+    Table,
+    Text,
+    TypeDecorator,
+    bindparam,
+    insert,
+)
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+_Convert = Callable[[Any], Any]
+
+
+class _JsonList(TypeDecorator[Sequence[Any]]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Sequence[Any] | None, dialect: Dialect) -> str:
+        return json.dumps(value)
+
+
+class _Among(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among, "sqlite")
+def _among_on_sqlite(among: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(part, **options) for part in among.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+def among(column: ColumnElement[Any], name: str = "keys") -> ColumnElement[bool]:
+    """`column IN :name`, whose SQL does not depend on the length of the list."""
+    return _Among(column, bindparam(name, type_=_JsonList()))
+
+
+class Prepared:
+    """`columns` are those that an INSERT sets."""
+
+    def __init__(self, statement: Any, columns: Sequence[str] | None = None) -> None:
+        self._statement, self._columns = statement, columns
+        self._compiled: dict[str, _Compiled] = {}
+
+    def rows(self, connection: Connection, /, **values: Any) -> list[Any]:
+        """Named tuples."""
+        compiled = self._for(connection.dialect)
+        cursor = connection.connection.cursor()
+        cursor.execute(compiled.sql, compiled.bind(values))
+        return compiled.read(cursor)
+
+    def run(self, connection: Connection, each: Iterable[Mapping[str, Any]]) -> None:
+        compiled = self._for(connection.dialect)
+        connection.connection.cursor().executemany(compiled.sql, [*map(compiled.bind, each)])
+
+    def _for(self, dialect: Dialect) -> "_Compiled":
+        if dialect.name not in self._compiled:
+            self._compiled[dialect.name] = _Compiled(self._statement, self._columns, dialect)
+        return self._compiled[dialect.name]
+
+
+@cache
+def inserting(table: Table, *, keyed: bool = False, returning: bool = False) -> Prepared:
+    """Inserts one whole row. `keyed` rows bring their key, and `returning` gives it back."""
+    statement = insert(table).returning(table.c.key) if returning else insert(table).inline()
+    return Prepared(statement, [name for name in table.c.keys() if keyed or name != "key"])  # noqa: SIM118
+
+
+class _Compiled:
+    def __init__(self, statement: Any, columns: Sequence[str] | None, dialect: Dialect) -> None:
+        compiled = statement.compile(dialect=dialect, column_keys=columns)
+        self.sql = str(compiled)
+        self._positional = compiled.positional
+        defaults = {
+            name: None if bind.required else bind.value
+            for bind, name in compiled.bind_names.items()
+        }
+        self._parameters: list[tuple[str, Any, _Convert | None]] = [
+            (
+                name,
+                defaults[name],
+                compiled.binds[name].type.dialect_impl(dialect).bind_processor(dialect),
+            )
+            for name in compiled.positiontup or defaults
+        ]
+        self._types = [c.type.dialect_impl(dialect) for c in statement.exported_columns]
+        self._dialect = dialect
+        self._reader: tuple[Any, list[tuple[int, _Convert]]] | None = None
+
+    def bind(self, given: Mapping[str, Any]) -> Any:
+        """A parameter that is not given is NULL."""
+        values = [
+            convert(given.get(name, default)) if convert else given.get(name, default)
+            for name, default, convert in self._parameters
+        ]
+        if self._positional:
+            return values
+        return {name: value for (name, _, _), value in zip(self._parameters, values, strict=True)}
+
+    def read(self, cursor: Any) -> list[Any]:
+        rows = cursor.fetchall()
+        if self._reader is None:
+            names, codes = zip(*(column[:2] for column in cursor.description), strict=True)
+            converters = (
+                t.result_processor(self._dialect, c)
+                for t, c in zip(self._types, codes, strict=True)
+            )
+            record = namedtuple("Row", names, rename=True)  # type: ignore[misc]
+            self._reader = record._make, [(n, each) for n, each in enumerate(converters) if each]
+        make, conversions = self._reader
+        if not conversions or not rows:
+            return [*map(make, rows)]
+        columns: list[Iterable[Any]] = [*zip(*rows, strict=True)]
+        for place, convert in conversions:
+            columns[place] = map(convert, columns[place])
+        return [*map(make, zip(*columns, strict=True))]
