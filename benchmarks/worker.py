@@ -39,6 +39,12 @@ def thread_environment(threads: int) -> dict[str, str]:
     return dict.fromkeys(THREAD_VARIABLES, str(threads))
 
 
+def peak_megabytes(process_id: int) -> float:
+    """The most memory that a running process has held, in millions of bytes. Needs Linux."""
+    status = Path(f"/proc/{process_id}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 class Worker:
     """A system in a child process. The constructor returns once the system is open."""
 
@@ -75,11 +81,6 @@ class Worker:
         """The method's result, and the seconds that it took without the trip between processes."""
         answer = self._ask({"call": name, "args": args})
         return answer["result"], answer["seconds"]
-
-    def peak_megabytes(self) -> float:
-        """The most memory that the running worker has held, in MiB. Needs Linux."""
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     def close(self) -> None:
         """Let the system finish its writes and release its locks."""

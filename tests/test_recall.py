@@ -109,6 +109,8 @@ def test_a_narrow_filter_still_fills_its_limit(plain):
     for narrowing in ({"topic": "Database"}, {"category": "Operations"}):
         assert {*found(plain, "index tuning", **narrowing)} == {t.content for t in wanted}
     assert found(plain, "index", topic="nowhere") == []
+    plain.revise(wanted[0].id, topics=["nowhere"])
+    assert found(plain, "index", topic="nowhere") == ["an index"]
     assert len(found(plain, "index", limit=250)) == 250
 
 

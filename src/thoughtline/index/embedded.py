@@ -85,22 +85,33 @@ class EmbeddedIndex:
 
 
 def _eligible(connection: Connection, shard: Shard, search: Search) -> np.ndarray:
-    shown = shard.shown(search.view)
-    if not (narrowing := search.view.narrowing()):
+    view = search.view
+    shown = shard.shown(view)
+    if not (view.topic or view.category):
         return shown
-    query = select(func.group_concat(passages.c.key)).join_from(thoughts, passages)
+    name = view.topic, view.category
+    if (places := shard.lists.get(name)) is None:
+        query = select(func.group_concat(passages.c.key)).join_from(thoughts, passages)
+        places = _listed(shard, connection.scalar(query.where(*view.narrowing())))
+        shard.keep({name: places})
     chosen = np.zeros_like(shown)
-    chosen[_listed(shard, connection.scalar(query.where(*narrowing)))] = True
+    chosen[places] = True
     return chosen & shown
 
 
 def _postings(connection: Connection, shard: Shard, search: Search) -> list[np.ndarray]:
     """For each term, the places of the passages that hold it, in order."""
-    own, shared = map(scope_of, search.view.scopes)
-    matches = json.dumps([f'"{own}_{term}" OR "{shared}_{term}"' for term in search.terms])
-    cursor = connection.connection.cursor()
-    cursor.execute(_POSTINGS, (matches,))
-    return [_listed(shard, keys) for (keys,) in cursor.fetchall()]
+    found = {term: shard.lists[term] for term in search.terms if term in shard.lists}
+    if unread := [term for term in search.terms if term not in found]:
+        own, shared = map(scope_of, search.view.scopes)
+        cursor = connection.connection.cursor()
+        cursor.execute(_POSTINGS, [json.dumps([f'"{own}_{t}" OR "{shared}_{t}"' for t in unread])])
+        read = {
+            t: _listed(shard, keys) for t, (keys,) in zip(unread, cursor.fetchall(), strict=True)
+        }
+        shard.keep(read)
+        found |= read
+    return [found[term] for term in search.terms]
 
 
 def _listed(shard: Shard, keys: str | None) -> np.ndarray:

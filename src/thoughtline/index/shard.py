@@ -1,7 +1,7 @@
 """One project's passages and vectors in memory, kept up to date from the journal."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, case, func, select
 from thoughtline.index.pool import NONE, Passages
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reading import AnySelect
-from thoughtline.store.tables import GLOBAL, edits, embeddings, passages, thoughts
+from thoughtline.store.tables import GLOBAL, edits, embeddings, passages, thoughts, topics
 from thoughtline.store.visibility import View
 from thoughtline.text.times import NEVER
 
@@ -19,6 +19,8 @@ RELOAD_AFTER = 5000
 """With more changed thoughts than this, and a quarter of all, reading everything is quicker."""
 
 MAX_NEW_VECTORS = 50_000
+LISTED_PER_ROW = 6
+LIST_OVERHEAD = 24
 
 _TYPES = "i8 i8 i4 ? i4 i4 i8 i8 i8 i8 ? ? f8 f4 i1 i4 i4".split()  # noqa: SIM905
 _COMPUTED = {"outcome": case({"confirmed": 1, "refuted": -1}, value=thoughts.c.outcome, else_=0)}
@@ -33,10 +35,11 @@ _VECTORS = (
 _HEADS = Prepared(
     select(*(select(func.max(t.c.key)).scalar_subquery() for t in (edits, embeddings)))
 )
+_FOLLOWED = [thoughts.name, topics.name]
 _TOUCHED = Prepared(
     select(edits.c.thought_key).where(
         edits.c.key > bindparam("after"),
-        edits.c.table_name == thoughts.name,
+        among(edits.c.table_name, "tables"),
         among(edits.c.project, "scopes"),
     )
 )
@@ -71,6 +74,9 @@ class Shard:
         self.authors: list[str] = []
         self._heads: tuple[int, int] | None = None
         self._shown: tuple[np.ndarray, int, int] | None = None
+        self.lists: dict[Any, np.ndarray] = {}
+        """The places of the terms and filters that were asked for since the scope last changed."""
+        self._listed = 0
         self.size = self.embedded = 0
         self.mean_length = 1.0
         self._expose(0)
@@ -108,6 +114,14 @@ class Shard:
         places = self.rows.key.searchsorted(keys)
         return np.where(self.rows.key.take(places, mode="clip") == keys, places, NONE)
 
+    def keep(self, lists: Mapping[Any, np.ndarray]) -> None:
+        """Add to `lists`, which takes about an eighth of the vectors' memory at most."""
+        size = sum(len(places) + LIST_OVERHEAD for places in lists.values())
+        if not self.lists or self._listed + size > LISTED_PER_ROW * self.size:
+            self.lists, self._listed = {}, 0
+        self.lists |= lists
+        self._listed += size
+
     def shown(self, view: View) -> np.ndarray:
         """The rows that `view` does not hide. The usual answer is kept until a thought expires."""
         if view.include_hidden:
@@ -144,7 +158,12 @@ class Shard:
     ) -> bool:
         """Take in what changed, unless starting over is better."""
         keys = [
-            *{key for (key,) in _TOUCHED.rows(connection, after=last_edit, scopes=self._scopes)}
+            *{
+                key
+                for (key,) in _TOUCHED.rows(
+                    connection, after=last_edit, scopes=self._scopes, tables=_FOLLOWED
+                )
+            }
         ]
         gaps = len(self.present) - self.size
         if len(keys) + gaps > max(RELOAD_AFTER, self.size // 4) or vectors > MAX_NEW_VECTORS:
@@ -157,7 +176,7 @@ class Shard:
         return True
 
     def _refresh(self, connection: Connection, keys: list[int]) -> None:
-        self._shown = None
+        self._shown, self.lists = None, {}
         stale = np.flatnonzero(np.isin(self.rows.thought_key, keys))
         threads = {*self.rows.thread[stale].tolist()}
         self.present[stale] = False

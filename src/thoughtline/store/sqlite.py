@@ -16,6 +16,7 @@ from thoughtline.store.database import ENGINE_OPTIONS, Database
 
 APPLICATION_ID = int.from_bytes(b"ThLn")
 BUSY_SECONDS = 30
+CACHE_KILOBYTES = 16_000
 
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "another process has kept it locked. Try again when that has finished.",
@@ -33,7 +34,12 @@ class SQLite(Database):
         # Threads queue here, where they wake at once, and not in SQLite's sleeping retry loop.
         self._write_lock = threading.Lock()
         engine = create_engine(
-            "sqlite://", creator=self._open, poolclass=QueuePool, max_overflow=-1, **ENGINE_OPTIONS
+            "sqlite://",
+            creator=self._open,
+            poolclass=QueuePool,
+            max_overflow=-1,
+            pool_use_lifo=True,
+            **ENGINE_OPTIONS,
         )
         super().__init__(engine, str(path))
         try:
@@ -93,6 +99,8 @@ class SQLite(Database):
             self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA foreign_keys = ON")
+        with suppress(sqlite3.DatabaseError):  # What is wrong with the file is reported later.
+            connection.execute(f"PRAGMA cache_size = -{CACHE_KILOBYTES}")
         return connection
 
     def _prepare(self) -> None:
