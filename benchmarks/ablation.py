@@ -1,4 +1,4 @@
-"""Recall@10 with one part of the ranking taken out, or one option put in."""
+"""Recall@10 with one part of the ranking taken out."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,6 @@ from thoughtline.models.embedder import Embedder
 from thoughtline.recall import weights
 from thoughtline.text.terms import terms
 
-RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 THREAD = ("neighbour", "nearby_words", "thread_words", "reply", "question")
 WITHOUT = {
     "Default": (),
@@ -60,7 +59,7 @@ def row(
     return [*cells, f"{mean(hard)} of {len(hard)}"]
 
 
-def rows(store: Path, sets: dict[str, list[Corpus]], rerank: bool) -> Iterator[list[str]]:
+def rows(store: Path, sets: dict[str, list[Corpus]]) -> Iterator[list[str]]:
     with Memory.open(store) as memory:
         ids = {
             corpus.name: [
@@ -78,17 +77,13 @@ def rows(store: Path, sets: dict[str, list[Corpus]], rerank: bool) -> Iterator[l
             ):
                 yield [name, *row(store, sets, ids)]
         yield ["No model (text mode)", *row(store, sets, ids, embedding_model="none")]
-        if rerank:
-            yield ["With the cross-encoder", *row(store, sets, ids, reranker=RERANKER)]
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--rerank", action="store_true", help="adds a row that takes ten minutes")
-    arguments = options.parse_args()
+    arguments = parser(__doc__).parse_args()
     sets = {name: read(arguments.data) for name, read in SETS.items()}
     with tempfile.TemporaryDirectory() as folder:
-        found = rows(Path(folder, "memory.db"), sets, arguments.rerank)
+        found = rows(Path(folder, "memory.db"), sets)
         print_table(["Recall@10", *sets, "no shared word"], found)
 
 

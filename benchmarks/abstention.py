@@ -1,5 +1,6 @@
 """How often `context` comes back empty, for questions that a store can and cannot answer."""
 
+import json
 import random
 import tempfile
 from collections.abc import Iterator
@@ -20,12 +21,30 @@ def empty(memory: Memory, corpus: Corpus, questions: list[Question]) -> Scores:
     return [(question, float(not view.context(question.text).text)) for question in questions]
 
 
+def errands(data: Path) -> list[Question]:
+    """From CLINC150. Many begin with "how do I", like the subjects of the notes."""
+    splits, domains = (
+        json.loads((data / f"intents/{name}.json").read_bytes())
+        for name in ("clinc150", "clinc150-domains")
+    )
+    wanted = {*domains["kitchen_and_dining"], *domains["auto_and_commute"], *domains["travel"]}
+    rows = ((text, intent, split) for split in ("val", "test") for text, intent in splits[split])
+    return [
+        Question(text, frozenset(), intent, split == "test")
+        for text, intent, split in rows
+        if intent in wanted
+    ][::3]
+
+
 def measure(memory: Memory, data: Path) -> Iterator[tuple[str, Scores]]:
     chats, (notes,), (turns,) = (SETS[name](data) for name in ("locomo", "til", "longmemeval"))
     personal = [question for chat in chats for question in chat.questions]
     yield "Unrelated: LoCoMo's questions, TIL notes", empty(memory, notes, personal)
     yield "Unrelated: TIL titles, one LoCoMo chat", empty(memory, chats[0], notes.questions)
-    yield "Unrelated: LongMemEval's questions, TIL notes", empty(memory, notes, turns.questions)
+    yield (
+        "Unrelated: requests on cooking, cars and travel, TIL notes",
+        empty(memory, notes, errands(data)),
+    )
     yield "Related: TIL", empty(memory, notes, notes.questions)
     yield "Related: LoCoMo", [s for chat in chats for s in empty(memory, chat, chat.questions)]
     yield "Related: LongMemEval", empty(memory, turns, turns.questions)

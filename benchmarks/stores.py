@@ -33,7 +33,8 @@ def small(system: System, data: Path, work: Path) -> Path:
 def large(data: Path, work: Path) -> Path:
     def build(folder: Path) -> None:
         with Memory.open(folder / "memory.db", project=PROJECT) as memory:
-            memory.capture_many(_filed(data))
+            items = texts.items(data, LARGE)
+            memory.capture_many(item | {"topics": [f"from:{item['source']}"]} for item in items)
 
     return _kept(work, f"real-{LARGE}", build)
 
@@ -42,9 +43,9 @@ def million(data: Path, work: Path) -> Path:
     """The large store's texts ten times over, in threads of their own, with derived vectors."""
 
     def copies() -> Iterable[tuple[str, list[dict[str, Any]]]]:
-        items = _filed(data)
+        items = _items(large(data, work))
         for copy in range(COPIES):
-            threads = (f"{copy}-{item.get('thread', n // 20)}" for n, item in enumerate(items))
+            threads = (f"{copy}-{item['thread'] or n // 20}" for n, item in enumerate(items))
             yield PROJECT, [i | {"thread": t} for i, t in zip(items, threads, strict=True)]
 
     return _kept(work, "derived-million", lambda f: _derive(f, large(data, work), copies()))
@@ -54,14 +55,21 @@ def many_projects(data: Path, work: Path) -> Path:
     """The large store's texts, dealt out to small projects, with derived vectors."""
 
     def projects() -> Iterable[tuple[str, list[dict[str, Any]]]]:
-        items, size = _filed(data), LARGE // PROJECTS
+        items, size = _items(large(data, work)), LARGE // PROJECTS
         return ((f"p{n}", items[n * size : (n + 1) * size]) for n in range(PROJECTS))
 
     return _kept(work, "derived-projects", lambda f: _derive(f, large(data, work), projects()))
 
 
-def _filed(data: Path) -> list[dict[str, Any]]:
-    return [item | {"topics": [f"from:{item['source']}"]} for item in texts.items(data, LARGE)]
+def _items(real: Path) -> list[dict[str, Any]]:
+    with Memory.open(real / "memory.db", project=PROJECT) as memory:
+        stored = memory.browse(limit=None, include_hidden=True)[::-1]
+    names = "content", "kind", "author", "thread", "at", "source"
+    return [
+        {n: getattr(t, n) for n in names} | {"topics": [x.path for x in t.topics]}
+        for t in stored
+        if t.topics
+    ]
 
 
 def _derive(folder: Path, real: Path, loads: Iterable[tuple[str, list[dict[str, Any]]]]) -> None:
@@ -69,18 +77,22 @@ def _derive(folder: Path, real: Path, loads: Iterable[tuple[str, list[dict[str, 
     with Memory.open(folder / "memory.db", project=PROJECT, embedding_model="none") as memory:
         for project, items in loads:
             memory.using(project=project).capture_many(items)
+    _add_vectors(folder, real)
+
+
+def _add_vectors(folder: Path, real: Path) -> None:
     passages = "passages p JOIN thoughts t ON t.key = p.thought_key"
     with closing(sqlite3.connect(real / "memory.db")) as source:
         rows = source.execute(
-            f"SELECT content, start, model, scale, vector FROM {passages}"
+            f"SELECT content, model, scale, vector FROM {passages}"
             " JOIN embeddings ON passage_key = p.key"
         )
-        twins = {(content, start): rest for content, start, *rest in rows}
+        twins = {content: rest for content, *rest in rows}
     chance = np.random.default_rng(0)
     with closing(sqlite3.connect(folder / "memory.db")) as store, store:
-        rows = store.execute(f"SELECT p.key, content, start FROM {passages} ORDER BY p.key")
+        rows = store.execute(f"SELECT p.key, content FROM {passages} ORDER BY p.key")
         while batch := rows.fetchmany(10_000):
-            models, scales, blobs = zip(*(twins[row[1:]] for row in batch), strict=True)
+            models, scales, blobs = zip(*(twins[row[1]] for row in batch), strict=True)
             vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(batch), -1)
             noise = chance.normal(0, NOISE / np.sqrt(vectors.shape[1]), vectors.shape)
             codes, new_scales = quantize(vectors * np.array(scales)[:, None] + noise)

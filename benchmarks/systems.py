@@ -11,6 +11,7 @@ from benchmarks.peers import PEERS, environment
 from benchmarks.worker import Worker
 
 OURS = "thoughtline"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ def systems(arguments: argparse.Namespace) -> list[System]:
         System("mempalace", "mempalace"),
         System("mempalace-sqlite", "mempalace", {"backend": "sqlite_exact"}),
     ]
+    if arguments.only:  # It takes as long as a peer, so it runs only when asked for.
+        known.append(System(f"{OURS}-reranked", options={"reranker": RERANKER}))
     if arguments.postgres:
         known.insert(3, System("mem0-pgvector", "mem0", {"postgres_url": arguments.postgres}))
     if unknown := set(arguments.only or ()) - {system.name for system in known}:

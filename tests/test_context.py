@@ -34,6 +34,7 @@ def test_a_question_about_a_period_alone_is_answered(either):
         "alpha 端口号是八零八零。",
         "alpha=0x7f3a9c;{x:[1]}",
         "alpha 🙂🚀 привет ",
+        "def alpha():\n        if x:\n            y\n",
     ],
 )
 def test_the_budget_holds_for_a_real_tokenizer(plain, budget, sentence):

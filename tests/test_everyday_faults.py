@@ -13,6 +13,12 @@ VERSIONS = [
         "What is the API timeout?",
     ),
     ("The API timeout is 60 seconds.", "The API timeout is 30 seconds.", "timeout"),
+    (
+        "The request timeout is 30 seconds",
+        "We changed the request timeout to 60 seconds",
+        "what is the request timeout?",
+    ),
+    ("We deploy on Heroku", "We moved to Fly.io for deploys", "where do we deploy?"),
     ("The service runs on Python 3.10.", "The service runs on Python 3.12.", "which Python?"),
     ("The user's editor is Vim.", "The user's editor is Emacs.", "which editor does the user use?"),
     ("The launch is on 3 March.", "The launch is now on 17 March.", "when is the launch?"),
@@ -91,6 +97,22 @@ def test_an_unrelated_question_gets_an_empty_context(either, query):
     fill(either)
     context = either.context(query)
     assert (context.text, context.hits) == ("", [])
+
+
+@pytest.mark.parametrize(
+    "task", ["bake sourdough", "treat a headache", "grow tomatoes", "learn piano"]
+)
+def test_asking_how_does_not_bring_up_every_instruction(memory, task):
+    steps = [
+        "roll back",
+        "scale the workers",
+        "rotate the logs",
+        "restart the queue",
+        "run a migration",
+    ]
+    fill(memory, [f"To {step}, call the release script and watch the output." for step in steps])
+    fill(memory)
+    assert memory.context(f"how do I {task}?").text == ""
 
 
 def test_an_old_date_stays_old(either):

@@ -88,7 +88,10 @@ def test_each_block_makes_sense_alone(plain, notes, saved):
 
 def test_invalid_front_matter_is_kept_with_a_warning(plain, notes):
     result, thoughts = imported(plain, notes, "---\ndescription: Note: be brief\n---\nBody")
-    assert [thought.content for thought in thoughts] == ["description: Note: be brief", "Body"]
+    assert [thought.content for thought in thoughts] == [
+        "note\ndescription: Note: be brief",
+        "note\nBody",
+    ]
     assert "not valid YAML" in result.warnings[0].reason
 
 
@@ -105,9 +108,11 @@ def test_observations_and_relations_are_told_from_their_look_alikes(plain, notes
     plain.import_file(notes)
     brew, requires, buy, *rest = plain.browse(thread="method.md")[::-1]
     assert (brew.kind, brew.topics[0].path, buy.kind) == ("decision", "brewing", "task")
-    assert [(t.content, t.kind, t.topics) for t in rest] == [(b, "note", ()) for b in bullets[3:]]
+    assert [(t.content, t.kind, t.topics) for t in rest] == [
+        (f"method\n{b}", "note", ()) for b in bullets[3:]
+    ]
     (link,) = plain.related(requires.id).links
-    assert (link.relation, link.thought.content) == ("requires", "Arabica is mild.")
+    assert (link.relation, link.thought.content) == ("requires", "Coffee Beans\nArabica is mild.")
 
 
 def test_import_is_one_change_and_repeats_nothing(plain, notes):
@@ -163,3 +168,30 @@ def test_a_killed_import_resumes_and_holds_each_item_once(plain, notes):
     assert 0 < before < 8000
     assert plain.import_file(notes).added == 8000 - before
     assert len({t.content for t in plain.browse(limit=None)}) == plain.stats().total == 8000
+
+
+def test_a_note_without_a_title_is_about_its_file_name(plain, notes):
+    for name in ("Ana", "Ben"):
+        (notes / f"{name}.md").write_text("- Allergic to peanuts")
+    assert plain.import_file(notes).added == 2
+    assert found(plain, "Ben") == ["Ben\nAllergic to peanuts"]
+
+
+def test_bullets_keep_their_lead_in_and_links_their_address(plain, notes):
+    text = (
+        "# R\n\nAvoid the following.\n\n- Globals\n\n</details>\n\n[runbook]: https://example.com/r"
+    )
+    _, thoughts = imported(plain, notes, text)
+    assert [t.content for t in thoughts] == [
+        "R\nAvoid the following.\nGlobals",
+        "R\n[runbook]: https://example.com/r",
+    ]
+
+
+def test_an_erased_bullet_stays_out_when_its_note_is_rearranged(plain, notes):
+    _, (secret, _) = imported(plain, notes, "# Proj\n1. zanzibar\n2. build")
+    plain.erase(secret.id)
+    result, _ = imported(plain, notes, "# Proj\n1. fetch\n2. zanzibar\n3. build")
+    assert result.added == 1
+    imported(plain, notes, "# Project\n- zanzibar")
+    assert found(plain, "zanzibar") == []

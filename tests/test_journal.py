@@ -114,3 +114,29 @@ def test_a_thought_that_only_the_journal_holds_can_be_erased(plain, path):
     plain.undo(latest(plain))
     plain.erase(thought.id[:8])
     assert b"zanzibar" not in store_bytes(path)
+
+
+def test_an_open_index_keeps_a_thought_whose_undone_successor_is_erased(plain):
+    old = plain.capture("deploy on Fly")
+    new = plain.capture("deploy on Render", supersedes=old.id)
+    assert found(plain, "deploy") == [new.content]
+    plain.undo(latest(plain))
+    plain.erase(new.id)
+    assert found(plain, "deploy") == [old.content]
+
+
+def test_erase_reaches_the_copy_that_an_undone_import_left_in_the_journal(plain, path, tmp_path):
+    (tmp_path / "note.md").write_text("- zanzibarquux\n- harmless")
+    undo = plain.undo(plain.import_file("note.md").change_id)
+    plain.import_file("note.md")
+    plain.erase(plain.recall("zanzibarquux").hits[0].thought.id)
+    assert b"zanzibar" not in store_bytes(path)
+    with pytest.raises(Conflict, match="imported again"):
+        plain.undo(undo.id)
+
+
+def test_a_global_thoughts_history_tells_nothing_of_another_project(plain):
+    items = [{"content": "shared", "scope": "global"}, {"content": "private"}]
+    shared, _ = plain.using(project="other").capture_many(items, reason="private meeting")
+    (change,) = plain.history(shared.id)
+    assert (change.project, change.reason, change.edit_count) == (None, None, 1)

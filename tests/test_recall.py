@@ -171,6 +171,16 @@ def test_periods_count_in_queries_and_in_thoughts(either, query, answer):
             "Pull request 418 was merged.",
             "was pull request 412 merged?",
         ),
+        (
+            "The database port is 5432",
+            "The test database port is 5433",
+            "what is the database port?",
+        ),
+        (
+            "My phone number is 555-0100",
+            "My dentist's phone number is 555-0199",
+            "what is my phone number?",
+        ),
         ("Ana is allergic to peanuts.", "Ben is allergic to peanuts.", "Ana's allergy"),
     ],
 )
@@ -247,3 +257,17 @@ def test_browse_pages_and_filters(plain):
     assert plain.browse(limit=2, offset=1) == [notes[-2], notes[-3]]
     for narrowing in ({"kind": "rule"}, {"author": "Ana"}, {"until": "2021-01-01"}):
         assert plain.browse(**narrowing) == [rule]
+
+
+def test_looking_back_holds_when_a_fact_returns_or_is_backdated(plain):
+    for month, seconds in [(1, 30), (2, 60), (6, 30)]:
+        last = plain.capture(f"The timeout is {seconds}", at=f"2024-0{month}-01")
+    brief = plain.context(as_of="2024-03-01")
+    assert "60" in brief.hits[0].passage and "2024-06" not in brief.text
+    plain.revise(brief.hits[0].thought.id, superseded_by=last.id)
+    assert found(plain, "timeout", as_of="2024-03-01")[0] == "The timeout is 60"
+
+    old = plain.capture("host Heroku", at="2024-01-01")
+    plain.capture("host Fly", at="2024-06-01", supersedes=old.id)
+    plain.capture("host Fly", at="2024-03-01", valid_until="2024-03-02")
+    assert found(plain, "host", as_of="2024-04-01") == found(plain, "host") == ["host Fly"]

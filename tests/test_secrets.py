@@ -34,6 +34,13 @@ def test_a_secret_is_masked_and_the_reply_says_so(plain, kind, template, secret)
         "Fixed in 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "Request 123e4567-e89b-12d3-a456-426614174000 failed",
         "The password is required, and the token is short-lived.",
+        "The token is base64-encoded, and the password is SHA-256 hashed",
+        "The secret for prod is db-creds-v2 in Vault",
+        "The design token is color-primary-500",
+        "connect(password=db_password)",
+        'The first-pass is "good enough"',
+        "password: str\nPWD=/home/ana\nPRIMARY_KEY=user_id",
+        "Pass --password or --token to log in",
         "API_KEY=$MY_KEY and password: <your password>",
         "See https://example.com:8443/a@b and sk-learn-compatible-estimators",
     ],
@@ -61,3 +68,29 @@ def test_masking_can_be_turned_off(monkeypatch):
     monkeypatch.setenv("THOUGHTLINE_MASK_SECRETS", "off")
     with Memory.open(embedding_model="none") as memory:
         assert memory.capture(AWS_KEY).content == AWS_KEY
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("env:\n  DB_PASSWORD: {}\n  PORT: 1", "postgres"),
+        ("PASSWORD = {}", "swordfish"),
+        ("my password is {}", "1234qwer"),
+        ('password="{}"', "yourdog99"),
+        ("DB_PASSWORD={}", "$uperS3cret!"),
+        ("AWS_SECRET_ACCESS_KEY={}", "/Jalr7XUtnFEMI/K7MDENG"),
+        ("The wifi password is {}", "Tr0ub4dor(3"),
+        ("Server=x;Uid=sa;Pwd={};", "S3cretPass1"),
+        ("SECRET_KEY_BASE={}", "9f8e7d6c5b4a"),
+        ("OPENAI_KEY={}", "a1b2c3d4e5f6"),
+        ("login --db-password {} --verbose", "hunter22"),
+        ("mysql -u root -p{} shop", "hunter22"),
+        ("curl -s -u admin:{} localhost", "hunter22"),
+        ("<password>{}</password>", "swordfish"),
+        ("| password | {} |", "Xk29fjq8zP"),
+        ("postgres://u:{}@h/db", "p@ss/w0rd"),
+    ],
+)
+def test_secrets_as_people_paste_them(plain, template, secret):
+    thought = plain.capture(template.format(secret))
+    assert thought.content == template.format(f"[masked:{thought.masked[0]}]")

@@ -210,7 +210,9 @@ class Memory:
 
         A field that is None, or named in `clear`, is emptied.
         """
-        return revising.revise(self._session, id, dict.fromkeys(clear) | fields, "revise", reason)
+        return revising.revise(
+            self._session, id, revising.with_cleared(fields, clear), "revise", reason
+        )
 
     def set_outcome(
         self, id: str, outcome: Outcome | None, *, reason: str | None = None

@@ -1,7 +1,7 @@
 """The immutable records that the library returns. `--json` and the servers use the same names."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -59,7 +59,7 @@ class Thought:
     category_source: str | None
     taxonomy_version: int | None
     concept_ids: tuple[str, ...]
-    metadata: dict[str, Any]
+    metadata: dict[str, Any] = field(hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,6 +192,8 @@ class Stats:
     pinned: int
     kinds: dict[str, int]
     global_total: int
+    projects: dict[str, int]
+    """The store's projects, with their totals."""
     embedding_model: str | None
     missing_embeddings: int
     """Thoughts of the project and the global scope that lack this model's vectors."""

@@ -21,7 +21,7 @@ from thoughtline.session import Session
 from thoughtline.store.journal import Writer
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reading import AnyRow, find_thought
-from thoughtline.store.succession import supersede
+from thoughtline.store.succession import follow, supersede
 from thoughtline.store.tables import GLOBAL, sightings, thoughts, topics
 from thoughtline.store.visibility import View
 from thoughtline.text.times import NEVER, now
@@ -121,13 +121,21 @@ def _runs(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
 
 def _sight(writer: Writer, known: AnyRow, again: Draft) -> None:
     at = again.row["at"]
-    merged = again.given.columns | {
+    given, metadata = again.given.columns, known.metadata | again.row["metadata"]
+    if at < known.seen_at:  # What was said earlier fills gaps, and overrules nothing.
+        given = {
+            name: value for name, value in given.items() if getattr(known, name) in (None, "note")
+        }
+        metadata |= known.metadata
+    if at < known.at:
+        follow(writer, known, at)
+    merged = given | {
         "content": known.content,
         "at": min(known.at, at),
         "seen_at": max(known.seen_at, at),
         "sightings": known.sightings + 1,
         "masked": sorted({*known.masked, *again.given.masked}),
-        "metadata": known.metadata | again.row["metadata"],
+        "metadata": metadata,
     }
     writer.update(thoughts, known.project, known, merged | derived(known._asdict() | merged))
     # The earliest time is the thought's own, so the sighting is the later of the two.

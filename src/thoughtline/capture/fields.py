@@ -132,7 +132,7 @@ def _category(label: object) -> dict[str, Any]:
 
 
 def _topics(session: Session, value: object, masked: set[str]) -> list[str]:
-    labels = [] if value is None else [value] if isinstance(value, str) else value
+    labels = [] if value is None else value.split(",") if isinstance(value, str) else value
     if not isinstance(labels, list | tuple | set | frozenset):
         raise InvalidInput(f"topics cannot be {shown(value)}. Give a list, like ['ops:hosting'].")
     if len(labels) > MAX_TOPICS:

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from thoughtline.capture.drafts import topic_row
 from thoughtline.capture.fields import THOUGHT_FIELDS, check_names, derived, read_fields
-from thoughtline.errors import InvalidInput
+from thoughtline.errors import InvalidInput, shown
 from thoughtline.jobs.embedding import embed_new
 from thoughtline.records import Thought
 from thoughtline.session import Session
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow, find_thought, load_thoughts
-from thoughtline.store.succession import predecessors, revive, supersede
+from thoughtline.store.succession import follow, revive, supersede
 from thoughtline.store.tables import sightings, thoughts, topics
 
 REVISE_FIELDS = (*THOUGHT_FIELDS, "outcome", "pinned", "archived", "superseded_by")
@@ -47,12 +47,16 @@ def revise(
     return thought
 
 
+def with_cleared(given: Mapping[str, Any], clear: object) -> dict[str, Any]:
+    names = [clear] if isinstance(clear, str) else clear or []
+    if not isinstance(names, list | tuple | set):
+        raise InvalidInput(f"clear cannot be {shown(clear)}. Give a list of fields.")
+    return dict.fromkeys(map(str, names)) | dict(given)
+
+
 def _move(writer: Writer, row: AnyRow, at: int) -> int:
     """Follow a thought to its corrected time, and give the time at which it was last said."""
-    for old in predecessors(writer.connection, row.key):
-        if old.superseded_at == row.at or old.superseded_at < at:
-            values = {"superseded_at": at}
-            writer.update(thoughts, old.project, old, values, other=row.key)
+    follow(writer, row, at)
     again = writer.connection.scalars(
         select(sightings.c.at).where(sightings.c.thought_key == row.key)
     )
@@ -69,4 +73,9 @@ def _refile(writer: Writer, row: AnyRow, paths: list[str]) -> None:
 
 def _replace(writer: Writer, old_id: str, new_id: str) -> None:
     old, new = (find_thought(writer.connection, writer.change.project, i) for i in (old_id, new_id))
-    supersede(writer, old, new, new.at)
+    # Of a successor that was said before and came back, the return is what replaces.
+    again = select(func.min(sightings.c.at)).where(
+        sightings.c.thought_key == new.key, sightings.c.at > old.at
+    )
+    since = writer.connection.scalar(again) if new.at < old.at else None
+    supersede(writer, old, new, new.at if since is None else since)

@@ -26,7 +26,9 @@ def main() -> None:
     except click.ClickException as error:
         warn(f"Error: {error.format_message()} See --help.")
         status = 2
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+    except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
+        # A broken pipe means that its reader, such as `head`, has seen enough.
+        if status := int(not isinstance(error, BrokenPipeError)):
+            warn(f"Error: {error}.")
     sys.exit(status)

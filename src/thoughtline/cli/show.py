@@ -66,7 +66,8 @@ def related(result: records.Related) -> None:
         )
         print_table(["link", "id", "thought"], rows)
         say("")
-    _hits(result.hits, explain=False)
+    if result.hits or not result.links:
+        _hits(result.hits, explain=False)
 
 
 def link(link: records.Link) -> None:

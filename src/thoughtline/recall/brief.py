@@ -19,17 +19,17 @@ _STANDING = {
     "pinned": case((thoughts.c.pinned, 2.0), else_=0.0),
     "salience": thoughts.c.salience,
     "confirmed": case((thoughts.c.outcome == "confirmed", 0.3), else_=0.0),
-    "repeated": case((thoughts.c.sightings > 1, 0.1), else_=0.0),
     "turn": case((thoughts.c.kind == "turn", -0.35), else_=0.0),
 }
 
 
 def brief(session: Session, view: View, limit: int) -> Recall:
     """Pinned thoughts, then the most salient, then the newest. Nothing that was refuted."""
+    said = case((thoughts.c.seen_at <= view.moment, thoughts.c.seen_at), else_=thoughts.c.at)
     query = (
         select(thoughts.c.key, *_STANDING.values())
         .where(view.where(), thoughts.c.outcome.is_distinct_from("refuted"))
-        .order_by(reduce(add, _STANDING.values()).desc(), thoughts.c.seen_at.desc())
+        .order_by(reduce(add, _STANDING.values()).desc(), said.desc())
     )
     hits = []
     with session.database.read() as connection:

@@ -10,6 +10,7 @@ from thoughtline.session import Session
 from thoughtline.store.visibility import View
 from thoughtline.text.passages import sentences
 from thoughtline.text.terms import terms
+from thoughtline.text.times import to_datetime
 from thoughtline.text.tokens import count_tokens
 from thoughtline.text.values import check_count
 
@@ -32,16 +33,18 @@ def context(session: Session, query: str | None, view: View, budget: int) -> Con
         found = search(session, query, view, limit)
         recall, shares = found.recall, found.term_shares
         hits = on_subject(found, session.embedder.profile if session.embedder else None)
-    text, packed = _pack(hits, shares, budget)
+    text, packed = _pack(hits, shares, budget, view)
     return Context(text, packed, count_tokens(text), recall.retrieval_mode, recall.notice)
 
 
-def _pack(hits: Sequence[Hit], shares: Mapping[str, float], budget: int) -> tuple[str, list[Hit]]:
+def _pack(
+    hits: Sequence[Hit], shares: Mapping[str, float], budget: int, view: View
+) -> tuple[str, list[Hit]]:
     text = HEADER
     packed: list[Hit] = []
     left = budget - count_tokens(HEADER)
     for hit in hits:
-        label = f"\n- {_label(hit)}"
+        label = f"\n- {_label(hit, view)}"
         # No line of a thought starts at the margin, so none can pose as an entry or as the end.
         body = "\n  ".join(line for line in hit.passage.splitlines() if line.strip())
         room = left - count_tokens(label)
@@ -56,11 +59,12 @@ def _pack(hits: Sequence[Hit], shares: Mapping[str, float], budget: int) -> tupl
     return (text, packed) if packed else ("", [])
 
 
-def _label(hit: Hit) -> str:
+def _label(hit: Hit, view: View) -> str:
     thought = hit.thought
     notes = [hit.why.hidden, thought.outcome]
     notes += [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with[:3]]
-    day = thought.at if hit.thought.sightings == 1 else thought.seen_at
+    to_come = view.as_of is not None and thought.seen_at > to_datetime(view.as_of)
+    day = thought.at if to_come else thought.seen_at
     said = f"{day.astimezone():%Y-%m-%d} {thought.id[:SHORT_ID]}"
     label = f"[{', '.join(filter(None, [said, *notes]))}] "
     return f"{label}{thought.author}: " if thought.author else label

@@ -154,7 +154,7 @@ def _last_said(connection: Connection, view: View, pool: Pool) -> np.ndarray:
         .where(sightings.c.thought_key.in_({*keys}), sightings.c.at <= view.as_of)
         .group_by(sightings.c.thought_key)
     )
-    latest = {key: at for key, at in connection.execute(query)}  # noqa: C416
+    latest = dict(connection.execute(query).all())
     seen_at = rows.seen_at.copy()
     seen_at[later] = [latest.get(key, at) for key, at in zip(keys, rows.at[later], strict=True)]
     return seen_at

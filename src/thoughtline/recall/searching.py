@@ -30,6 +30,10 @@ class Found:
     query: Query
     term_shares: dict[str, float]
     """Each term's part of the query's information. Terms that the scope lacks weigh most."""
+    known_share: float
+    """The shares of the terms that occur in the scope."""
+    background: float
+    """The query's mean cosine in the scope."""
     scope_size: int
 
 
@@ -74,7 +78,12 @@ def search(session: Session, text: str, view: View, limit: int) -> Found:
             notice = f"{notice or ''} Not reranked. {error}".strip()
     rare = rarity(pool.frequencies, pool.scope_size)
     shares = dict(zip(query.terms, (rare / (rare.sum() or 1)).tolist(), strict=True))
-    return Found(Recall(hits[:limit], mode, notice), query, shares, pool.scope_size)
+    known = float(rare @ (pool.frequencies > 0) / (rare.sum() or 1))
+    sample = pool.similarities.background if pool.similarities else np.zeros(0)
+    background = float(sample.sum()) / (len(sample) or 1)
+    return Found(
+        Recall(hits[:limit], mode, notice), query, shares, known, background, pool.scope_size
+    )
 
 
 def _embed(session: Session, query: Query) -> tuple[np.ndarray | None, str | None]:

@@ -23,19 +23,18 @@ def stats(session: Session) -> Stats:
             select(count, *map(count.filter, conditions)).where(own)
         ).one()
         kinds = run(select(thoughts.c.kind, count).where(own).group_by(thoughts.c.kind)).all()
-        shared = run(select(count).where(thoughts.c.project == GLOBAL)).scalar_one()
-        missing = {}
-        if model:
-            query = select(thoughts.c.project, count).where(unembedded(model))
-            missing = {project: n for project, n in run(query.group_by(thoughts.c.project))}  # noqa: C416
+        by_project = select(thoughts.c.project, count).group_by(thoughts.c.project)
+        totals = dict(run(by_project).all())
+        missing = dict(run(by_project.where(unembedded(model))).all()) if model else {}
     return Stats(
         project=session.project,
         total=total,
         live=live,
         hidden={reason: n for reason, n in zip(hidden, reasons, strict=True) if n},
         pinned=pinned,
-        kinds={kind: n for kind, n in kinds},  # noqa: C416
-        global_total=shared,
+        kinds=dict(kinds),
+        global_total=totals.pop(GLOBAL, 0),
+        projects=totals,
         embedding_model=model,
         missing_embeddings=missing.get(session.project, 0) + missing.get(GLOBAL, 0),
         missing_embeddings_by_project={name or GLOBAL_LABEL: n for name, n in missing.items()},

@@ -13,8 +13,13 @@ from thoughtline.records import Hit
 
 SPREADS_PER_DECADE = 0.55
 """The nearest of ten times as many unrelated passages is this much nearer, so the bar follows."""
-SPREADS_PER_COVERAGE = 2.0
+SPREADS_PER_COVERAGE = 3.0
 """Holding all of a query's terms makes up for this much."""
+MIN_KNOWN = 0.3
+"""Terms count once the scope holds this share of a query. Less is a chance word or two."""
+BACKGROUND_SHARE = 0.5
+"""Without terms, this share of what the query has in common with every thought is taken off.
+"How do I …" is near to all advice, whatever it is about."""
 COVERAGE_ALONE = 0.75
 """This share of a query's information is enough, whatever the model says."""
 COVERAGE_WITHOUT_MODEL = 0.2
@@ -55,7 +60,11 @@ def _margin(hit: Hit, found: Found, profile: Profile | None) -> float:
         return 2 * COMPANION_SPREADS * (coverage / COVERAGE_WITHOUT_MODEL - 1)
     decades = min(1.0, math.log10(found.scope_size / CALIBRATION_SIZE))
     margin = (why.similarity - profile.related) / profile.spread - SPREADS_PER_DECADE * decades
-    margin += SPREADS_PER_COVERAGE * coverage
+    if found.known_share >= MIN_KNOWN:
+        margin += SPREADS_PER_COVERAGE * coverage
+    else:
+        background = (found.background - profile.unrelated) / profile.spread
+        margin -= BACKGROUND_SHARE * background * found.scope_size / (found.scope_size + 3)
     names_it = "exact" in why.signals and any(
         literal and term in held and not term.isdigit() and len(term) > 2
         for term, literal in zip(found.query.terms, found.query.literal, strict=True)

@@ -55,7 +55,15 @@ def _sentences(hit: Hit) -> list[_Sentence]:
     speaker = f"{thought.author}: " if thought.author else ""
     found = []
     for start, stop in spans:
-        sentence = " ".join(text[start:stop].split())
+        sentence = " / ".join(
+            filter(
+                None,
+                (
+                    " ".join(line.split()).removeprefix("- ")
+                    for line in text[start:stop].splitlines()
+                ),
+            )
+        )
         line = f"- {speaker}{sentence} [{thought.id[:SHORT_ID]}]"
         found.append(_Sentence(hit, line, frozenset(terms(sentence)), count_tokens(f"{line}\n")))
     return found

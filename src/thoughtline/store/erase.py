@@ -1,6 +1,8 @@
 """Removes a thought for good, from the tables and from the journal."""
 
-from sqlalchemy import delete, insert, or_, select, update
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from thoughtline.errors import NotFound
 from thoughtline.store.history import find_in_journal
@@ -23,30 +25,74 @@ def erase(writer: Writer, thought_id: str) -> None:
     """Delete the rows. `Database.scrub` then clears their bytes from the files."""
     connection = writer.connection
     thought = find_in_journal(connection, writer.change.project, thought_id)
-    key = thought.key
-    creation = select(edits.c.after).where(
-        edits.c.thought_key == key, edits.c.table_name == thoughts.name, edits.c.before.is_(None)
-    )
-    created = connection.scalar(creation.limit(1))
-    if created is None:
+    own = edits.c.thought_key == thought.key, edits.c.table_name == thoughts.name
+    states = [*connection.scalars(select(edits.c.after).where(*own, edits.c.after.is_not(None)))]
+    if not any("content" in state for state in states):
         raise NotFound(f"Thought {thought.id} is already erased.")
-    if origin := created.get("origin"):
+    origins, prints = (
+        {s[name] for s in states if s.get(name)} for name in ("origin", "fingerprint")
+    )
+    for origin in map(_words, origins):
         connection.execute(delete(erased_origins).where(erased_origins.c.origin == origin))
         connection.execute(insert(erased_origins).values(origin=origin))
 
+    # The same text may have been stored and undone before. The journal still holds that copy.
+    removed = edits.c.before
+    copies = select(edits.c.row_key, removed["id"].as_string()).where(
+        edits.c.change_key.in_(select(changes.c.key).where(changes.c.action == "undo")),
+        edits.c.table_name == thoughts.name,
+        edits.c.after.is_(None),
+        or_(
+            removed["origin"].as_string().in_(origins),
+            removed["fingerprint"].as_string().in_(prints),
+        ),
+        ~exists().where(thoughts.c.key == edits.c.row_key),
+    )
+    doomed = {thought.key: thought.id} | dict(connection.execute(copies).all())
+    for key, each in doomed.items():
+        _remove(writer, thought.project, key, each)
+    connection.execute(insert(pending_scrubs).values(at=now()))
+
+
+def erased_among(connection: Connection, origins: Sequence[str]) -> set[str]:
+    """The origins whose words were erased, under whichever heading they now stand."""
+    query = select(erased_origins.c.origin).where(
+        erased_origins.c.origin.in_({*map(_words, origins)})
+    )
+    erased = set(connection.scalars(query))
+    return {origin for origin in origins if _words(origin) in erased}
+
+
+def _words(origin: str) -> str:
+    return origin.partition(":")[0]
+
+
+def _remove(writer: Writer, project: str, key: int, thought_id: str) -> None:
+    connection = writer.connection
     about_it = or_(edits.c.thought_key == key, edits.c.other_key == key)
     # A reason is free text, and may quote the thought.
     touching = changes.c.key.in_(select(edits.c.change_key).where(about_it))
     connection.execute(update(changes).where(touching).values(reason=None))
+    once_superseded = select(thoughts.c.key, thoughts.c.project).where(
+        thoughts.c.key.in_(
+            select(edits.c.thought_key).where(
+                edits.c.other_key == key, edits.c.table_name == thoughts.name
+            )
+        ),
+        thoughts.c.superseded_by.is_distinct_from(key),
+    )
+    others = connection.execute(once_superseded).all()
     connection.execute(delete(edits).where(about_it))
 
-    writer.record(thoughts, thought.project, key, {"id": thought.id}, None)
+    writer.record(thoughts, project, key, {"id": thought_id}, None)
     for old in predecessors(connection, key):
         revive(writer, old)
+    # An index may not yet have read the edits that are now gone. An empty one has it look again.
+    for other in others:
+        writer.record(thoughts, other.project, other.key, {}, {})
     connection.execute(
         delete(links).where(or_(links.c.thought_key == key, links.c.other_key == key))
     )
     for table in (topics, sightings):
         connection.execute(delete(table).where(table.c.thought_key == key))
     connection.execute(delete(thoughts).where(thoughts.c.key == key))
-    connection.execute(insert(pending_scrubs).values(at=now()))

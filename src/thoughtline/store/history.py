@@ -66,7 +66,7 @@ def find_in_journal(connection: Connection, project: str, prefix: str) -> AnyRow
                 select(changes.c.key).where(changes.c.action.in_(["undo", "erase"]))
             ),
             edits.c.project.in_([project, GLOBAL]),
-            removed_id.startswith(prefix.strip().lower(), autoescape=True),
+            id_starts_with(removed_id, prefix, "thought"),
         )
         return only(connection.execute(query.distinct().limit(2)), prefix, "thought", project)
 
@@ -113,14 +113,16 @@ def to_changes(
     for row in rows:
         chain = [link.id for link in chain_of[row.root_key or row.key]]
         place = chain.index(row.id)
+        # Another project's change shows through a global thought that it touched, and no further.
+        own = row.project in (project, GLOBAL)
         records.append(
             Change(
                 id=row.id,
                 at=to_datetime(row.at),
                 actor=row.actor,
                 action=row.action,
-                reason=row.reason,
-                project=row.project or None,
+                reason=row.reason if own else None,
+                project=(row.project or None) if own else None,
                 undoes=chain[place - 1] if place else None,
                 undone_by=chain[-1] if (len(chain) - place) % 2 == 0 else None,
                 edits=shown[row.key],

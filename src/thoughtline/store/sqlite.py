@@ -21,7 +21,7 @@ CACHE_KILOBYTES = 16_000
 _ADVICE = {
     sqlite3.SQLITE_BUSY: "another process has kept it locked. Try again when that has finished.",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check that it and its folder are writable.",
-    sqlite3.SQLITE_READONLY: "it or its folder is read-only. Make it writable, or pick another.",
+    sqlite3.SQLITE_READONLY: "it, its folder or its -wal and -shm files are read-only. Fix that.",
     sqlite3.SQLITE_FULL: "the disk is full. Free some space and try again.",
     sqlite3.SQLITE_CORRUPT: "the file is damaged. Restore it from a backup.",
     sqlite3.SQLITE_NOTADB: "it is not a Thoughtline store. Choose another path.",

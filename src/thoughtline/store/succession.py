@@ -33,6 +33,13 @@ def revive(writer: Writer, old: AnyRow) -> None:
     writer.update(thoughts, old.project, old, {"superseded_by": None, "superseded_at": NEVER})
 
 
+def follow(writer: Writer, successor: AnyRow, at: int) -> None:
+    """Keep what a thought replaced in step with its new `at`."""
+    for old in predecessors(writer.connection, successor.key):
+        if old.superseded_at == successor.at or old.superseded_at < at:
+            writer.update(thoughts, old.project, old, {"superseded_at": at}, other=successor.key)
+
+
 def predecessors(connection: Connection, key: int) -> list[AnyRow]:
     return list(connection.execute(select(thoughts).where(thoughts.c.superseded_by == key)))
 

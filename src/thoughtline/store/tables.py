@@ -80,7 +80,7 @@ thoughts = _table(
     Column("taxonomy_version", Integer),
     # A digest of project, author, thread and text: finds a thought that is said again.
     Column("fingerprint", Text, nullable=False),
-    # A digest of the imported item that it came from. Revisions leave it alone.
+    # Digests of the imported item, as `WORDS:FRAME`. Revisions leave it alone.
     Column("origin", Text),
     Column("source", Text),
     Column("salience_reasons", Json, nullable=False),
@@ -157,7 +157,7 @@ edits = _table(
     _sparse("edits", "other_key"),
 )
 
-# The `origin` of each erased thought, so that no import brings it back.
+# The `WORDS` of the origin of each erased thought, so that no import brings it back.
 erased_origins = Table("erased_origins", metadata, Column("origin", Text, primary_key=True))
 
 # Erased thoughts whose bytes may still lie in the database's files.

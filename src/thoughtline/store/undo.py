@@ -1,17 +1,18 @@
 """Undoes a change by writing its edits backwards, as a new change."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select
 
 from thoughtline.errors import Conflict, UndoBlocked
 from thoughtline.store.history import chains, find_change
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow, chunks
 from thoughtline.store.succession import check_no_cycle
-from thoughtline.store.tables import changes, edits, links, metadata, thoughts
+from thoughtline.store.tables import GLOBAL, changes, edits, links, metadata, thoughts
 
 
 def undo(writer: Writer, change_id: str) -> None:
@@ -28,9 +29,12 @@ def undo(writer: Writer, change_id: str) -> None:
             f"Change {asked.id} is already undone by {target.id}. Undo that to bring it back."
         )
     if blocker := _blocker(connection, target.key):
+        where = (
+            "" if blocker.project in (writer.change.project, GLOBAL) else ", from its own project"
+        )
         raise UndoBlocked(
             f"Cannot undo {asked.id}: the later change {blocker.id} ({blocker.action}) touched the"
-            " same data. Undo that one first.",
+            f" same data. Undo that one first{where}.",
             blocked_by=blocker.id,
         )
     query = select(edits).where(edits.c.change_key == target.key).order_by(edits.c.key.desc())
@@ -49,6 +53,7 @@ def undo(writer: Writer, change_id: str) -> None:
                     table, project, connection.execute(rows.order_by(table.c.key.desc())).all()
                 )
             elif deleted:
+                _check_not_imported_again(connection, some)
                 writer.insert(table, project, [e.before | {"key": e.row_key} for e in some])
             else:
                 for edit in some:
@@ -59,23 +64,37 @@ def undo(writer: Writer, change_id: str) -> None:
             check_no_cycle(connection, edit.row_key)
 
 
+def _check_not_imported_again(connection: Connection, removals: Sequence[AnyRow]) -> None:
+    origins = [edit.before["origin"] for edit in removals if "origin" in edit.before]
+    if origins and connection.scalar(select(exists().where(thoughts.c.origin.in_(origins)))):
+        raise Conflict("Those notes have been imported again since. Undo that import first.")
+
+
 def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
     """The latest change that touched the same data afterwards and has not been cancelled."""
-    ours, theirs = edits.alias("ours"), edits.alias("theirs")
 
     def makes_or_removes_thought(edit: Any) -> ColumnElement[bool]:
         whole_row = or_(edit.c.before.is_(None), edit.c.after.is_(None))
         return and_(edit.c.table_name == thoughts.name, whole_row)
+
+    # One row for each piece of data, however often the change touched it.
+    data = (
+        *edits.c["table_name", "thought_key", "other_key"],
+        makes_or_removes_thought(edits).label("existence"),
+    )
+    first = func.min(edits.c.key).label("key")
+    ours = select(*data, first).where(edits.c.change_key == change_key).group_by(*data).subquery()
+    theirs = edits.alias("theirs")
 
     # A link is data of its own, but it needs both of its thoughts to exist.
     neither_a_link = and_(ours.c.table_name != links.name, theirs.c.table_name != links.name)
     same_pair = and_(
         ours.c.table_name == theirs.c.table_name, ours.c.other_key == theirs.c.other_key
     )
-    existence = or_(makes_or_removes_thought(ours), makes_or_removes_thought(theirs))
+    existence = or_(ours.c.existence, makes_or_removes_thought(theirs))
     overlaps = [
         and_(theirs.c.thought_key == ours.c.thought_key, or_(neither_a_link, same_pair, existence)),
-        and_(theirs.c.other_key == ours.c.thought_key, makes_or_removes_thought(ours)),
+        and_(theirs.c.other_key == ours.c.thought_key, ours.c.existence),
         and_(theirs.c.thought_key == ours.c.other_key, makes_or_removes_thought(theirs)),
     ]
     later: dict[int, dict[int, AnyRow]] = defaultdict(dict)
@@ -83,7 +102,7 @@ def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
         touching = (
             select(theirs.c.change_key)
             .join_from(ours, theirs, and_(overlap, theirs.c.key > ours.c.key))
-            .where(ours.c.change_key == change_key, theirs.c.change_key != change_key)
+            .where(theirs.c.change_key != change_key)
         )
         # An erase takes its thought's edits out of the journal, so it leaves nothing to clash with.
         query = select(changes).where(changes.c.key.in_(touching), changes.c.action != "erase")

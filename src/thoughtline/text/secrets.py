@@ -8,8 +8,9 @@ import re
 from typing import Any
 
 _NAME = (
-    r"(?:password|passwd|passphrase|[_.-]pass|[_.-]pwd|secret|token|credentials?"
-    r"|(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key)"
+    r"(?:password|passwd|passphrase|(?<![a-z-])(?:pass|pwd)|secret|token|credentials?|key_base"
+    r"|(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key"
+    r"|(?-i:(?<=[A-Z])_KEY))"
 )
 _SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 
@@ -32,26 +33,43 @@ _PATTERNS = [
         ("api-key", r"(?<![\w-])sk-(?=[\w-]{0,80}[A-Z0-9])[\w-]{20,}"),
         ("api-key", r"\b(?:(?:hf|npm|gsk|dop_v1|shpat)_[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,})"),
         ("api-key", r"\bSG\.[\w-]{16,64}\.[\w-]{16,}"),
+        ("api-key", r"\bxai-[A-Za-z0-9]{30,}|\b\d{8,10}:AA[\w-]{30,}"),
+        ("password", r"(?i)<(?:password|passwd|secret|token|api_?key)>((?![$\[{])[^<\s]{4,200})</"),
+        ("password", r"\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p['\"]?((?![$\[])[^\s'\"]{4,})"),
+        (
+            "password",
+            r"\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[\w.@-]{1,80}:((?![$<\[])[^\s'\"]{4,})",
+        ),
         ("jwt", r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
-        ("url-password", r"://[^\s:/@]{0,200}+:((?![$<{\[*])[^\s/]{1,200})@(?=[\w\[])"),
+        ("url-password", r"://[^\s:/@]{0,200}+:((?![$<{\[*]|\d+/)[^\s,;'\"]{1,200})@(?=[\w\[])"),
         ("authorization", r"\b[Bb]earer +((?=[\w.~+/-]{0,80}\d)[\w.~+/-]{16,}=*)"),
         ("authorization", r"(?i)authorization[\"']?: *[\"']?(?:basic|token) +([\w+/=]{12,})"),
     ]
 ]
 _ASSIGNED = re.compile(
-    rf"""(?P<name>{_NAME})\b["'*`]{{0,3}}
-    (?P<sign>[ \t]{{0,8}}(?:=>|:=|[:=])\*{{0,2}}[ \t]{{0,8}}
-      | (?:\ for(?:\ [\w.-]{{1,40}}){{1,3}}?)?\ (?:is|was):?\ (?:now\ )?)
+    rf"""(?P<flag>--(?:[a-z]{{1,20}}-){{0,3}})?(?P<name>{_NAME})\b["'*`]{{0,3}}
+    (?: (?P<sign>[ \t]{{0,8}}(?:=>|:=|[:=])\*{{0,2}}[ \t]{{0,8}})
+      | (?:\ for(?:\ [\w.-]{{1,40}}){{1,3}}?)?\ (?:is|was):?\ (?:now\ )?
+      | \ {{1,40}}\|\ {{1,40}}
+      | (?(flag)\ (?!-)|(?!)) )
     (?: (?P<quote>["'`])(?P<quoted>[^\n"'`]{{4,200}})(?P=quote)
-      | (?P<bare>[^\s"'`]{{4,}}?)(?=[.,;)]?(?:[\s"'`]|$)|[;&]\w+=) )""",
+      | (?P<bare>[^\s"'`]{{4,400}}?)(?=[.,;)]?(?:[\s"'`]|$)|[;&]\w+=) )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# Where a secret would stand, people also write where to find it.
+# Where a secret would stand, people also write where to find it, or what it is like.
 _REFERENCE = re.compile(
-    r"[$<{\[%*(~=]|\.{0,2}/|\w+://|x{4}|\.{3}|(?i:your|none$|null$|true$|false$)|[\w.]+[(\[]"
-    r"|[A-Z]+(?:_[A-Z0-9]+)+$|[a-z_]+(?:\.[A-Za-z_]+)+$|\d+[a-z-]{1,12}$"
+    r"""(?: \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | %\w+% | \$?[<{\[(=].* | \*+ | [xX.]{3,}
+      | (?:~|\.{0,2})(?:/[a-z.][a-z0-9._-]*|/[A-Z][a-z]+)+/? | \w+://.*
+      | [A-Za-z_.]+[(\[].* | [A-Z]+(?:_[A-Z0-9]+)+ | [a-z_]+(?:\.[A-Za-z_]+)+
+      | (?i: your[_\ -].* | (?:\w+_)?(?:password|passwd|pwd|secret|token|key)
+        | none | null | true | false | string | required | optional | unset | empty
+        | (?:sha|md|aes|rsa|base|utf|pbkdf|argon|[hre]s)-?\d+[a-z]{0,3} )
+    )""",
+    re.VERBOSE,
 )
-_PASSWORD = re.compile(r"pass|pwd", re.IGNORECASE)
+_HYPHENATED = re.compile(r"(?:[A-Za-z]*\d{0,4}-)+(?:[a-z]+|v?\d{1,3})")
+_PASSWORD = re.compile(r"password|passwd|passphrase", re.IGNORECASE)
+_LINE_END = re.compile(r"[ \t,;]*(?:\r?\n|$)")
 
 
 def mask(text: str, found: set[str], by_name: bool = True) -> str:
@@ -71,7 +89,11 @@ def mask(text: str, found: set[str], by_name: bool = True) -> str:
 
     def assigned(match: re.Match[str]) -> str:
         group = "quoted" if match["quoted"] else "bare"
-        deliberate = group == "quoted" or match["sign"] == "="
+        # `password: postgres` on a line of its own is configuration. In a sentence it is prose.
+        ends_line = match["sign"] and _LINE_END.match(match.string, match.end())
+        deliberate = bool(group == "quoted" or match["sign"] == "=" or ends_line)
+        if not deliberate and not match["sign"] and _HYPHENATED.fullmatch(match[group]):
+            return match[0]
         kind = _kind_of(match["name"], match[group], deliberate=deliberate)
         return replace(match, group, kind) if kind else match[0]
 
@@ -86,11 +108,10 @@ def mask_json(value: Any, found: set[str], name: str = "") -> Any:
         return {mask(key, found): mask_json(item, found, key) for key, item in value.items()}
     if isinstance(value, list):
         return [mask_json(item, found, name) for item in value]
-    if not isinstance(value, str):
-        return value
-    value = mask(value, found)
+    if isinstance(value, str):
+        value = mask(value, found)
     named = _SECRET_NAME.search(name)
-    if named and value and (kind := _kind_of(named[0], value, deliberate=True)):
+    if named and value and (kind := _kind_of(named[0], str(value), deliberate=True)):
         found.add(kind)
         return f"[masked:{kind}]"
     return value
@@ -98,10 +119,13 @@ def mask_json(value: Any, found: set[str], name: str = "") -> Any:
 
 def _kind_of(name: str, value: str, *, deliberate: bool) -> str | None:
     """Tell "the password is hunter2" from "the password is required"."""
-    if _REFERENCE.match(value):
+    if _REFERENCE.fullmatch(value):
         return None
     unlike_a_word = re.search(r"[\d!@#$%^&*+=]|[a-z][A-Z].*[a-z][A-Z]", value)
     if _PASSWORD.search(name):
         return "password" if deliberate or (unlike_a_word and len(value) >= 6) else None
+    if name.lower() in ("pass", "pwd"):  # These are words and commands too.
+        plausible = (unlike_a_word and len(value) >= 6) or (deliberate and name == "PASS")
+        return "password" if plausible and " " not in value else None
     long_enough = len(value) >= (8 if unlike_a_word else 16) and " " not in value
     return "secret" if long_enough and (unlike_a_word or deliberate) else None

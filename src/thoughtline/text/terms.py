@@ -23,7 +23,7 @@ _TOKEN = regex.compile(
       (?P<unspaced>[{UNSPACED}]+)
     | \b[wW]on't                                       # not a form of "win"
     | (?P<word>
-        (?:(?<![\w.-])(?:--?|[.$])(?=\p{{L}}) | _+)?    # --force  .env  $HOME  __init__
+        (?:(?<![\w.-])(?:--?|[.$])(?=\p{{L}}) | (?<!_)_++)?  # --force  .env  $HOME  __init__
         {_LETTERS} (?:(?:_+|[-./@]|::){_LETTERS})*      # user_id  fly.io  std::move
         (?:(?:\+\+|\#)(?!\w) | _+)?                     # C++  C#
       ) (?:'(?:s|t|d|m|re|ve|ll)\b)?

@@ -2,8 +2,8 @@
 
 import re
 
-# Each match is about one token for the tokenizers in common use, and rarely more.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}|[!-~]|\n|\s{2,4}|\t")
+# Each match is about one token for GPT-2, whose small vocabulary is the worst case in common use.
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}|[!-~]|[\n\t\r]| (?= )")
 
 
 def count_tokens(text: str) -> int:

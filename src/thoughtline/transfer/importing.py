@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sqlalchemy import literal, select, union
+from sqlalchemy import select
 
 from thoughtline.capture.capturing import BATCH
 from thoughtline.capture.drafts import Draft, draft, store
@@ -14,10 +14,12 @@ from thoughtline.errors import InvalidInput
 from thoughtline.jobs.embedding import embed_new
 from thoughtline.records import Import, Problem, Progress
 from thoughtline.session import Session
+from thoughtline.store.erase import erased_among
 from thoughtline.store.journal import OpenChange, Writer, writing
 from thoughtline.store.reading import chunks
-from thoughtline.store.tables import erased_origins, links, thoughts
+from thoughtline.store.tables import links, thoughts
 from thoughtline.transfer.files import find_notes, name_of, read_note
+from thoughtline.transfer.reader import Item
 
 
 @dataclass(slots=True)
@@ -81,10 +83,7 @@ def _drafts(run: _Run, note: Path, name: str) -> list[Draft]:
         except InvalidInput as error:
             run.skipped.append(Problem(place, str(error)))
             continue
-        # By its text alone, so that a note that was moved or renamed is still known.
-        origin = made.row["origin"] = digest(
-            made.row["project"], " ".join(made.row["content"].split())
-        )
+        origin = made.row["origin"] = _origin(run.session, made.row["project"], item)
         if made.row["masked"]:
             run.warnings.append(Problem(place, f"Masked: {', '.join(made.row['masked'])}."))
         for title in (document.title, note.name.partition(".")[0]):
@@ -95,21 +94,27 @@ def _drafts(run: _Run, note: Path, name: str) -> list[Draft]:
     return drafts
 
 
+def _origin(session: Session, project: str, item: Item) -> str:
+    """`WORDS:FRAME`, as digests. Neither holds the file's path, so a note can move."""
+    parts = (" ".join(session.mask(part).split()) for part in (item.text, item.frame))
+    return ":".join(digest(project, part) for part in parts)
+
+
 def _store(run: _Run, writer: Writer, drafts: list[Draft]) -> None:
     origins = [each.row["origin"] for each in drafts]
     held = select(thoughts.c.origin, thoughts.c.key).where(thoughts.c.origin.in_(origins))
-    erased = select(erased_origins.c.origin, literal(0)).where(erased_origins.c.origin.in_(origins))
-    known = {origin: key for origin, key in writer.connection.execute(union(held, erased))}  # noqa: C416
+    known = dict(writer.connection.execute(held).all())
+    erased = erased_among(writer.connection, origins)
     new: dict[str, Draft] = {}
     for origin, each in zip(origins, drafts, strict=True):
-        if origin not in known:
+        if origin not in known and origin not in erased:
             new.setdefault(origin, each)
     keys = store(writer, [*new.values()], sight=False)
     written = set(writer.reworded)
     run.added |= {origin: key for origin, key in zip(new, keys, strict=True) if key in written}
     run.known += len(drafts) - len(written)
     # A run that was killed has left thoughts without vectors.
-    run.unembedded += [*keys, *filter(None, known.values())]
+    run.unembedded += [*keys, *known.values()]
 
 
 def _link(run: _Run, writer: Writer) -> None:

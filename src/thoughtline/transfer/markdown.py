@@ -26,22 +26,25 @@ _MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])(?:[ \t]{1,4}|$)")
 _CHECKBOX = re.compile(r"\[[ xX/-]\]\s")
 _OBSERVATION = re.compile(r"\[(?P<category>[^\W\d][\w -]{1,40})\] +(?![(\[])(?=\S)")
 _RELATION = re.compile(
-    r"(?P<relation>[a-z][a-z_-]{1,40}) \[\[(?P<target>[^\]|#\n]+)[^\]\n]*\]\](?: \(.*\))?"
+    r"(?P<relation>[a-z][a-z_-]{1,40}) \[\[(?P<target>[^\]|#\n]++)[^\]\n]*+\]\](?: \(.*\))?"
 )
 _TAG = re.compile(r"(?<!\S)#(?![0-9a-fA-F]{3,8}\b)([^\W\d][\w/-]*)")
 _CODE_SPAN = re.compile(r"`[^`]*`")
-_COMMENT = re.compile(r"\s*<!--(?:(?!-->).)*-->\s*", re.DOTALL)
+_MARKUP_ONLY = re.compile(r"(?:\s++|<!--(?:(?!-->).)*+-->|</?[a-z]++>)*+", re.DOTALL)
 
 
 def read_markdown(text: str, name: str) -> Document:
     """`name` is the note's title, unless it states one."""
     matter, body = split_front_matter(text)
     # Only the blocks matter. Their text is cut from the file as it was written.
-    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").disable("inline")
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table")
+    parser.disable(["inline", "reference"])
     tokens = parser.parse(body)
     if deep := next((t.map for t in tokens if t.level >= MAX_NESTING - 1 and t.map), None):
         raise InvalidInput(f"Line {deep[0] + 1} is nested too deeply. Flatten the list or quote.")
-    note = _Note(body, matter.title, matter.fields)
+    # "Allergic to peanuts" needs the name of its file, where nothing else says whom it is about.
+    has_title = any(token.type == "heading_open" and token.tag == "h1" for token in tokens)
+    note = _Note(body, matter.title or (None if has_title else name), matter.fields)
     if matter.description:
         note.add(0, matter.description)
     note.read(Node(tokens).children)
@@ -68,7 +71,7 @@ class _Note:
             elif block.type in _LISTS:
                 self._list(block, [lead] if lead else [])
                 lead = ""
-            elif block.type != "hr" and not _COMMENT.fullmatch(text := self._text(block)):
+            elif block.type != "hr" and not _MARKUP_ONLY.fullmatch(text := self._text(block)):
                 if block.type == "paragraph" and following and following.type in _LISTS:
                     lead = _lead_in(text)
                     if lead == text:
@@ -78,12 +81,20 @@ class _Note:
                     place += 1
                 self.add(_line(block), text)
 
-    def add(self, line: int, text: str, leads: Sequence[str] = (), **fields: Any) -> Item:
+    def add(
+        self, line: int, text: str, leads: Sequence[str] = (), step: str = "", **fields: Any
+    ) -> Item:
         path = " > ".join(dict.fromkeys(self._headings.values()))
-        content = "\n".join(filter(None, [path, *leads, text]))
+        frame = "\n".join(filter(None, [path, *leads]))
+        content = f"{frame}\n{step}{text}".lstrip("\n")
         topics = [*self._shared.get("topics", ()), *fields.pop("topics", ())]
         self.items.append(
-            Item(line + 1, self._shared | fields | {"content": content, "topics": topics})
+            Item(
+                line + 1,
+                text,
+                frame,
+                self._shared | fields | {"content": content, "topics": topics},
+            )
         )
         return self.items[-1]
 
@@ -129,7 +140,7 @@ class _Note:
         for tag in _TAG.findall(_CODE_SPAN.sub("", text.partition("\n")[0])):
             with suppress(InvalidInput):  # Then it is no tag, and stays in the text like any word.
                 fields["topics"].append(tag_topic(tag))
-        item = self.add(line, step + text, leads, **fields)
+        item = self.add(line, text, leads, step, **fields)
         if relation := _RELATION.fullmatch(text):
             item.relation = relation["relation"], relation["target"].strip()
 
@@ -150,11 +161,10 @@ def _belongs_to(paragraph: str, following: Node) -> bool:
 
 def _lead_in(paragraph: str) -> str:
     """What the bullets after a paragraph need of it: "Never do this:" changes what they say."""
-    is_label = re.fullmatch(r"\*\*[^*]+\*\*", paragraph)
-    if not is_label and not paragraph.rstrip("*_ ").endswith((":", "：")):
-        return ""
     if len(paragraph) <= MAX_LEAD_IN:
         return paragraph
+    if not paragraph.rstrip("*_ ").endswith((":", "：")):
+        return ""
     return re.split(r"(?<=[.!?])\s+", paragraph)[-1][-MAX_LEAD_IN:]
 
 

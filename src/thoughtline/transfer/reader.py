@@ -7,6 +7,10 @@ from typing import Any
 @dataclass(slots=True)
 class Item:
     line: int
+    text: str
+    """Its own words, without the headings and lead-in that its thought also gets."""
+    frame: str
+    """Those headings and lead-in."""
     fields: dict[str, Any]
     """The arguments of a capture."""
     relation: tuple[str, str] | None = None
