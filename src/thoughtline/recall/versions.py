@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from thoughtline.index.pool import Pool
+from thoughtline.index.pool import NONE, Pool
 from thoughtline.text.terms import terms as analyse
 
 MIN_OVERLAP = 0.6
@@ -57,7 +57,9 @@ def lifts(
     arrival = seen_at.argsort()
     later, earlier = rivals.T[arrival].nonzero()
     pairs = [*zip(earlier.tolist(), arrival[later].tolist(), strict=True)]
-    sets = {n: {*terms[n].split()} for n in {n for pair in pairs for n in pair}}
+    # A passage's terms end with its author's name, which two versions share for no good reason.
+    names = {n: {*analyse(pool.authors[n])} if n != NONE else set() for n in {*author.tolist()}}
+    sets = {n: {*terms[n].split()} - names[author[n]] for n in {n for pair in pairs for n in pair}}
     lifted = totals.tolist()
     # In the order of time, so that each version takes the lead from all the earlier ones.
     for old, new in pairs:
@@ -71,7 +73,9 @@ def lifts(
             restates = (
                 shared >= MIN_OVERLAP
                 and (close[old, new] or all(any(map(str.isdigit, term)) for term in a ^ b))
-                and not _narrows(terms[old].split(), terms[new].split())
+                and not _narrows(
+                    *([t for t in terms[n].split() if t in sets[n]] for n in (old, new))
+                )
             )
         if restates:
             lifted[new] = max(lifted[new], lifted[old] + EDGE)
