@@ -1,0 +1,33 @@
+"""A store as each released schema wrote it must open, whole, in every later release."""
+
+import gzip
+
+import pytest
+from support import ROOT, found
+
+from thoughtline import Memory
+from thoughtline.store.schema import VERSIONS
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_thoughts_vectors_links_and_journal_survive(tmp_path, version):
+    path = tmp_path / "released.db"
+    path.write_bytes(gzip.decompress((ROOT / f"tests/stores/{version}.db.gz").read_bytes()))
+    with Memory.open(path) as memory:
+        recall = memory.recall("where is the app hosted?")
+        current = recall.hits[0].thought
+        assert (recall.retrieval_mode, current.content) == (
+            "hybrid",
+            "We deploy on Fly.io in Frankfurt",
+        )
+        shared, old = (link.thought for link in memory.related(current.id).links)
+        assert (shared.project, shared.pinned, shared.sightings) == (None, True, 2)
+        assert (old.topics[0].path, old.confidence, old.metadata) == (
+            "ops:hosting",
+            0.8,
+            {"ticket": 7},
+        )
+        assert found(memory, "deploy", as_of="2024-06-01") == ["We deploy on Heroku"]
+        assert memory.capture(shared.content, scope="global").id == shared.id
+        memory.undo(memory.history(current.id)[0].id)
+        assert memory.get(current.id).content == "We deploy on Fly.io"
