@@ -5,7 +5,8 @@ larger than any bounded recency. So a later passage that restates a better one t
 relevance, and age decides. Neither is hidden.
 """
 
-from collections.abc import Sequence
+from collections.abc import KeysView, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ not hold where they differ only in numbers, of which a model knows little."""
 LEADERS = 10
 EDGE = 1e-3
 
+_name_terms = lru_cache(maxsize=4096)(analyse)
 _ANNOUNCES_CHANGE = frozenset(
     analyse(
         "actually anymore bump change correction currently decrease increase instead longer lower"
@@ -43,10 +45,8 @@ def lifts(
 
     `excused` is what the query's period adds: asking about May must keep May's version first.
     """
-    rows = pool.passages
-    holds, author = pool.holds[places], rows.author[places]
+    holds, author = pool.holds[places], pool.passages.author[places]
     lead = slice(LEADERS)
-    close = meaning >= meaning[lead, None] - MAX_GAP
     rivals = (
         (seen_at > seen_at[lead, None])
         & (totals <= totals[lead, None])
@@ -54,42 +54,43 @@ def lifts(
         & (excused >= excused[lead, None] - EDGE)
         & (holds >= holds[lead, None]).all(axis=2)
     )
+    # In the order of time, so that each version takes the lead from all the earlier ones.
     arrival = seen_at.argsort()
     later, earlier = rivals.T[arrival].nonzero()
     pairs = [*zip(earlier.tolist(), arrival[later].tolist(), strict=True)]
-    # A passage's terms end with its author's name, which two versions share for no good reason.
-    names = {n: {*analyse(pool.authors[n])} if n != NONE else set() for n in {*author.tolist()}}
-    sets = {n: {*terms[n].split()} - names[author[n]] for n in {n for pair in pairs for n in pair}}
-    lifted = totals.tolist()
-    # In the order of time, so that each version takes the lead from all the earlier ones.
+    authors = [None if number == NONE else pool.authors[number] for number in author.tolist()]
+    words = {n: _words(terms[n], authors[n]) for n in {n for pair in pairs for n in pair}}
+    lifted, meanings, matched = totals.tolist(), meaning.tolist(), holds.any(axis=1).tolist()
     for old, new in pairs:
-        a, b = sets[old], sets[new]
-        shared = len(a & b) / max(2, min(len(a), len(b)))
-        if shared < MIN_OVERLAP_OF_CHANGE:
-            continue
-        if not _ANNOUNCES_CHANGE.isdisjoint(b - a) and holds[old].any():
-            restates = shared >= MIN_OVERLAP or meaning[old] - meaning[new] <= 2 * MAX_GAP
-        else:
-            restates = (
-                shared >= MIN_OVERLAP
-                and (close[old, new] or all(any(map(str.isdigit, term)) for term in a ^ b))
-                and not _narrows(
-                    *([t for t in terms[n].split() if t in sets[n]] for n in (old, new))
-                )
-            )
-        if restates:
+        if _restates(words[old], words[new], meanings[old] - meanings[new], matched[old]):
             lifted[new] = max(lifted[new], lifted[old] + EDGE)
     return lifted - totals
 
 
-def _narrows(old: list[str], new: list[str]) -> bool:
-    """ "The test database's port" is not a later version of "the database's port".
+def _words(terms: str, author: str | None) -> KeysView[str]:
+    """In order, and without the author's name, which two versions share for no good reason."""
+    words = dict.fromkeys(terms.split())
+    for term in _name_terms(author or ""):
+        words.pop(term, None)
+    return words.keys()
 
-    What follows the last shared term is free, since a new value or its reason stands there.
-    """
 
-    def own_words(these: list[str], those: list[str]) -> int:
-        last = max(place for place, term in enumerate(these) if term in those)
-        return sum(term.isalpha() and term not in those for term in these[:last])
+def _restates(old: KeysView[str], new: KeysView[str], gap: float, matched: bool) -> bool:
+    shared = len(old & new) / max(2, min(len(old), len(new)))
+    if shared < MIN_OVERLAP_OF_CHANGE:
+        return False
+    if matched and not _ANNOUNCES_CHANGE.isdisjoint(new - old):
+        return shared >= MIN_OVERLAP or gap <= 2 * MAX_GAP
+    return (
+        shared >= MIN_OVERLAP
+        and (gap <= MAX_GAP or all(any(map(str.isdigit, term)) for term in old ^ new))
+        # The port of "the test database" is no later version of the port of "the database".
+        and _qualifiers(new, old) <= _qualifiers(old, new)
+    )
 
-    return own_words(new, old) > own_words(old, new)
+
+def _qualifiers(these: KeysView[str], those: KeysView[str]) -> int:
+    """The words of its own before the last shared term. A new value or its reason comes after."""
+    ordered = [*these]
+    last = max(place for place, term in enumerate(ordered) if term in those)
+    return sum(term.isalpha() and term not in those for term in ordered[:last])
