@@ -1,7 +1,10 @@
 import os
+import uuid
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
+from servers import postgres_database, postgres_schema, typesense_variables
 from support import EmbeddingServer
 
 from thoughtline import Memory
@@ -13,23 +16,66 @@ settings.load_profile("quick")
 MODEL_CACHE = os.environ.get("THOUGHTLINE_MODEL_CACHE") or Settings().model_cache
 
 
+def pytest_generate_tests(metafunc):
+    """A test runs on both databases, unless it is marked. `typesense` is that index over SQLite."""
+    marker = metafunc.definition.get_closest_marker("on")
+    backends = marker.args if marker else ("sqlite", "postgresql")
+    metafunc.parametrize("backend", backends, indirect=True)
+
+
+@pytest.fixture
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_database(extension=True) as url:
+        yield url
+
+
+@pytest.fixture
+def new_store(request, backend, tmp_path):
+    """Gives the path or URL of another empty store, each time that it is called."""
+
+    def make(kind=backend):
+        if kind.startswith("postgresql"):
+            return stack.enter_context(postgres_schema(request.getfixturevalue("postgres")))
+        return tmp_path / uuid.uuid4().hex / "memory.db"
+
+    with ExitStack() as stack:
+        yield make
+
+
+@pytest.fixture
+def db(new_store):
+    """The store that `Memory.open()` and the command use in this test."""
+    return new_store()
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch):
+def isolated(backend, db, tmp_path, monkeypatch):
     """No test sees the user's store, settings or repository. The models are shared."""
-    for name in [name for name in os.environ if name.startswith("THOUGHTLINE_")]:
+    for name in [name for name in os.environ if name.startswith(("THOUGHTLINE_", "OTEL_"))]:
         monkeypatch.delenv(name)
     (tmp_path / "config.toml").touch()
     monkeypatch.setenv("THOUGHTLINE_CONFIG", str(tmp_path / "config.toml"))
     monkeypatch.setenv("THOUGHTLINE_MODEL_CACHE", MODEL_CACHE)
-    monkeypatch.setenv("THOUGHTLINE_DB", str(tmp_path / "store/memory.db"))
+    monkeypatch.setenv("THOUGHTLINE_DB", str(db))
     monkeypatch.setenv("THOUGHTLINE_PROJECT", "shop")
     monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+        if backend.endswith("typesense"):
+            for name, value in stack.enter_context(typesense_variables(db)).items():
+                monkeypatch.setenv(name, value)
+            # Otherwise the few thoughts of a test would be taken from the store.
+            monkeypatch.setattr("thoughtline.index.typesense.searching.SEND_FROM", 1)
+        yield
 
 
 @pytest.fixture
-def path(tmp_path):
-    """The file that `Memory.open()` and the command use in this test."""
-    return tmp_path / "store/memory.db"
+def anyio_backend():
+    return "asyncio"
 
 
 @pytest.fixture

@@ -1,14 +1,20 @@
 """Helpers that several test files share."""
 
 import json
+import os
+import re
 import sqlite3
 import subprocess
 import sys
 import threading
+import time
 import zlib
-from contextlib import closing
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+import httpx2 as httpx
+import psycopg
 
 COMMAND = [sys.executable, "-m", "thoughtline"]
 ROOT = Path(__file__).parent.parent
@@ -53,12 +59,31 @@ def python(code, **options):
     return subprocess.Popen([sys.executable, "-c", prelude + code], **options)
 
 
-def sql(path, statement):
-    with closing(sqlite3.connect(path)) as connection, connection:
+def sql(db, statement):
+    if not isinstance(db, Path):
+        with psycopg.connect(db, autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+    with closing(sqlite3.connect(db)) as connection, connection:
         return connection.execute(statement).fetchall()
 
 
-def store_bytes(path):
+def dangling(db):
+    """The references that lead nowhere. PostgreSQL would have refused them."""
+    return sql(db, "PRAGMA foreign_key_check") if isinstance(db, Path) else []
+
+
+def store_bytes(db):
+    """SQLite's files, or every row of PostgreSQL's tables and of their statistics."""
+    if isinstance(db, Path):
+        return _files(db)
+    own = "WHERE schemaname = current_schema()"
+    tables = [name for (name,) in sql(db, f"SELECT tablename FROM pg_tables {own}")]
+    rows = [sql(db, f"SELECT t::text FROM {name} t") for name in tables]
+    return str([*rows, sql(db, f"SELECT s::text FROM pg_stats s {own}")]).encode()
+
+
+def _files(path):
     """Read by another process: closing a file here would drop this process's locks on it."""
     script = "import sys; [sys.stdout.buffer.write(open(f, 'rb').read()) for f in sys.argv[1:]]"
     return subprocess.check_output([sys.executable, "-c", script, *path.parent.iterdir()])
@@ -71,6 +96,8 @@ class EmbeddingServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.status, self.poison, self.size, self.body = 200, None, 64, None
         self.requests, self.keys = [], []
+        self.answering = threading.Event()
+        self.answering.set()
         self.settings = {
             "embedding_url": f"http://127.0.0.1:{self.server_port}/v1",
             "embedding_model": "toy",
@@ -81,8 +108,16 @@ class EmbeddingServer(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
+        self.answering.set()
         self.shutdown()
         self.server_close()
+
+    @property
+    def variables(self):
+        return {f"THOUGHTLINE_{name.upper()}": value for name, value in self.settings.items()}
+
+    def handle_error(self, *_):
+        """A caller that was killed does not read its answer."""
 
     def vector(self, text):
         vector = [0.01] * self.size
@@ -97,6 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
         server.requests.append(texts)
         server.keys.append(self.headers["Authorization"])
+        server.answering.wait()
         poisoned = server.poison and any(server.poison in text for text in texts)
         rows = [{"index": n, "embedding": server.vector(text)} for n, text in enumerate(texts)]
         body = server.body or json.dumps({"data": rows}).encode()
@@ -109,3 +145,39 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def eventually(condition, seconds=60):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "It did not come to pass."
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def running(*arguments, **variables):
+    """A verb that runs until it is stopped, once it has printed its first line."""
+    command = [*COMMAND, *map(str, arguments)]
+    options = {"env": os.environ | variables, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    with subprocess.Popen(command, **options) as process:
+        try:
+            process.greeting = process.stderr.readline()
+            yield process
+        finally:
+            process.kill()
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token.secret}"}
+
+
+@contextmanager
+def serving(token, *arguments, **variables):
+    variables = {"THOUGHTLINE_EMBEDDING_MODEL": "none"} | variables
+    with running("serve", "--port", 0, *arguments, **variables) as process:
+        url = re.search(r"http://[\d.:]+", process.greeting)[0]
+        with httpx.Client(base_url=url, headers=bearer(token), timeout=60) as client:
+            client.process, client.url = process, url
+            yield client

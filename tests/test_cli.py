@@ -42,7 +42,8 @@ def test_every_verb_prints_its_result(plain, no_model, tmp_path):
         (["stats"], "12"),
         (["backfill"], "nothing to embed"),
         (["maintain"], "nothing to embed"),
-        (["doctor"], "memory.db"),
+        (["facets"], "note: 12"),
+        (["doctor"], "by words alone"),
     ]:
         done = run(*arguments)
         assert done.returncode == 0 and expected in done.stdout, (arguments, done)

@@ -5,6 +5,8 @@ from tokenizers import Tokenizer
 
 from thoughtline.recall.context import HEADER
 
+pytestmark = pytest.mark.on("sqlite", "postgresql", "typesense")
+
 
 def test_context_gives_date_id_and_only_what_is_relevant(either):
     thought, *_ = fill(either, at="2026-03-01T12:00")

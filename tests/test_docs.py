@@ -7,8 +7,10 @@ from support import ROOT, run
 
 from thoughtline import Memory
 from thoughtline.cli import app
-from thoughtline.mcp.server import TOOLS
+from thoughtline.mcp.tools import TOOLS
 from thoughtline.settings import Settings
+
+pytestmark = pytest.mark.on("sqlite")
 
 
 def blocks(page, language):

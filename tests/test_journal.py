@@ -1,5 +1,5 @@
 import pytest
-from support import fill, found, python, sql, store_bytes
+from support import dangling, fill, found, python, store_bytes
 
 from thoughtline import Conflict, NotFound, UndoBlocked
 
@@ -67,7 +67,7 @@ def test_other_data_and_derived_data_block_nothing(plain, memory):
     assert found(memory, "first") == ["second"]
 
 
-def test_erase_leaves_the_words_in_no_file_while_another_process_has_it_open(memory, path):
+def test_erase_leaves_the_words_in_no_file_while_another_process_has_it_open(memory, db):
     others = fill(memory)
     older = memory.capture("The code name is undecided")
     secret = memory.capture(
@@ -85,14 +85,14 @@ def test_erase_leaves_the_words_in_no_file_while_another_process_has_it_open(mem
     with python(script, stdin=-1, stdout=-1) as reader:
         reader.stdout.readline()
         memory.erase(secret.id)
-        contents = store_bytes(path)
+        contents = store_bytes(db)
         reader.communicate(b"\n")
     for word in (b"zanzibar", b"quetzal", b"xylophon", b"wombatin", b"marmalade"):
         assert word not in contents
     assert b"ninety days" in contents
     assert found(memory, "code name")[0] == older.content
     assert [memory.get(thought.id) for thought in others] == others
-    assert sql(path, "PRAGMA foreign_key_check") == []
+    assert dangling(db) == []
 
 
 def test_no_undo_brings_an_erased_thought_back(plain):
@@ -109,11 +109,11 @@ def test_no_undo_brings_an_erased_thought_back(plain):
         plain.erase(gone.id)
 
 
-def test_a_thought_that_only_the_journal_holds_can_be_erased(plain, path):
+def test_a_thought_that_only_the_journal_holds_can_be_erased(plain, db):
     thought = plain.capture("zanzibarquux")
     plain.undo(latest(plain))
     plain.erase(thought.id[:8])
-    assert b"zanzibar" not in store_bytes(path)
+    assert b"zanzibar" not in store_bytes(db)
 
 
 def test_an_open_index_keeps_a_thought_whose_undone_successor_is_erased(plain):
@@ -125,12 +125,12 @@ def test_an_open_index_keeps_a_thought_whose_undone_successor_is_erased(plain):
     assert found(plain, "deploy") == [old.content]
 
 
-def test_erase_reaches_the_copy_that_an_undone_import_left_in_the_journal(plain, path, tmp_path):
+def test_erase_reaches_the_copy_that_an_undone_import_left_in_the_journal(plain, db, tmp_path):
     (tmp_path / "note.md").write_text("- zanzibarquux\n- harmless")
     undo = plain.undo(plain.import_file("note.md").change_id)
     plain.import_file("note.md")
     plain.erase(plain.recall("zanzibarquux").hits[0].thought.id)
-    assert b"zanzibar" not in store_bytes(path)
+    assert b"zanzibar" not in store_bytes(db)
     with pytest.raises(Conflict, match="imported again"):
         plain.undo(undo.id)
 

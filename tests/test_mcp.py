@@ -26,11 +26,6 @@ DESTRUCTIVE = {"update_thought", "archive_thought"}
 ADDITIVE = {"capture_thought", "link_thoughts", "backfill_embeddings"}
 
 
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
 @asynccontextmanager
 async def connect(**variables):
     environment = os.environ | variables

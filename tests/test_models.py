@@ -34,7 +34,7 @@ def test_a_failing_provider_loses_nothing_and_maintain_finishes(endpoint, fault)
         assert modes(memory, thought) == {"hybrid"}
 
 
-def test_switching_models_works_at_once_and_backfill_restores_hybrid(memory, path):
+def test_switching_models_works_at_once_and_backfill_restores_hybrid(memory, db):
     thought, *_ = fill(memory)
     with Memory.open(embedding_model="sentence-transformers/all-MiniLM-L6-v2") as switched:
         assert found(switched, "deploy") == [thought.content]
@@ -43,7 +43,7 @@ def test_switching_models_works_at_once_and_backfill_restores_hybrid(memory, pat
         assert modes(switched, thought) == modes(memory, thought) == {"hybrid"}
         assert found(switched, "food allergies")[0] == TEAM_NOTES[3]
         switched.backfill(prune=True)
-    assert sql(path, "SELECT count(DISTINCT model), count(*) FROM embeddings") == [(1, 10)]
+    assert sql(db, "SELECT count(DISTINCT model), count(*) FROM embeddings") == [(1, 10)]
 
 
 def test_an_endpoint_that_changes_its_model_is_never_compared_with_the_old(endpoint):

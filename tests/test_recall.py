@@ -6,6 +6,8 @@ from support import TEAM_NOTES, fill, found
 
 from thoughtline import InvalidInput, Memory
 
+pytestmark = pytest.mark.on("sqlite", "postgresql", "typesense")
+
 
 @pytest.mark.parametrize(
     ("question", "answer"),

@@ -8,6 +8,8 @@ from support import ROOT, found
 from thoughtline import Memory
 from thoughtline.store.schema import VERSIONS
 
+pytestmark = pytest.mark.on("sqlite")
+
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_thoughts_vectors_links_and_journal_survive(tmp_path, version):

@@ -50,7 +50,7 @@ def test_what_only_looks_secret_stays(plain, text):
     assert (thought.content, thought.masked) == (text, ())
 
 
-def test_no_field_lets_a_secret_reach_the_file_or_the_provider(endpoint, path):
+def test_no_field_lets_a_secret_reach_the_file_or_the_provider(endpoint, db):
     with Memory.open(**endpoint.settings) as memory:
         everywhere = dict.fromkeys(["author", "thread", "source", "reason"], AWS_KEY)
         metadata = {"deep": [AWS_KEY], "password": "swordfish"}
@@ -59,7 +59,7 @@ def test_no_field_lets_a_secret_reach_the_file_or_the_provider(endpoint, path):
         )
         memory.revise(thought.id, content=f"new key {AWS_KEY}", reason=AWS_KEY)
         memory.recall(f"who has {AWS_KEY}?")
-        seen = (store_bytes(path) + str(endpoint.requests).encode()).lower()
+        seen = (store_bytes(db) + str(endpoint.requests).encode()).lower()
     assert len(endpoint.requests) == 3
     assert AWS_KEY.lower().encode() not in seen and b"swordfish" not in seen
 

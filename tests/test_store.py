@@ -6,18 +6,21 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine
+from sqlalchemy import NullPool, create_engine
 from support import found, python, sql
 
 from thoughtline import InvalidInput, Memory, StoreError
 from thoughtline.store import schema, tables
 
+sqlite_only = pytest.mark.on("sqlite")
 
-def test_the_migrations_build_the_declared_schema(plain, path):
+
+def test_the_migrations_build_the_declared_schema(plain, db, backend):
     def ours(name, kind, _):
         return kind != "table" or not name.startswith(("passage_terms", schema.VERSION_TABLE))
 
-    with create_engine(f"sqlite:///{path}").connect() as connection:
+    url = f"sqlite:///{db}" if backend == "sqlite" else db.replace(":", "+psycopg:", 1)
+    with create_engine(url, poolclass=NullPool).connect() as connection:
         context = MigrationContext.configure(connection, opts={"include_name": ours})
         assert compare_metadata(context, tables.metadata) == []
     files = Path(schema.__file__).with_name("migrations").glob("versions/[0-9]*.py")
@@ -25,9 +28,10 @@ def test_the_migrations_build_the_declared_schema(plain, path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
-def test_only_the_owner_can_read_the_files(plain, path):
+@sqlite_only
+def test_only_the_owner_can_read_the_files(plain, db):
     plain.capture("private")
-    assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
+    assert {file.stat().st_mode & 0o777 for file in db.parent.iterdir()} == {0o600}
 
 
 def newer(path):
@@ -43,6 +47,7 @@ def newer(path):
         (lambda path: path.write_text("A shopping list\n" * 20), "not a Thoughtline store"),
     ],
 )
+@sqlite_only
 def test_a_file_that_is_not_for_this_release_is_refused_untouched(tmp_path, make, message):
     path = tmp_path / "other.db"
     make(path)
@@ -53,6 +58,7 @@ def test_a_file_that_is_not_for_this_release_is_refused_untouched(tmp_path, make
     assert [file.name for file in tmp_path.glob("other*")] == ["other.db"]
 
 
+@sqlite_only
 def test_a_place_that_cannot_hold_a_store_is_named(tmp_path):
     for path in (tmp_path, tmp_path / "config.toml/memory.db"):
         with pytest.raises(StoreError, match=str(path)):
@@ -63,6 +69,7 @@ def test_a_place_that_cannot_hold_a_store_is_named(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
+@sqlite_only
 def test_a_read_only_folder_is_named(tmp_path):
     (tmp_path / "locked").mkdir(0o555)
     tmp_path.chmod(0o755)
@@ -75,7 +82,7 @@ def test_a_read_only_folder_is_named(tmp_path):
     assert b"Choose a folder that is writable" in python(script, stdout=-1).communicate()[0]
 
 
-def test_four_processes_fill_a_new_file_and_an_open_one_sees_it(path):
+def test_four_processes_fill_a_new_store_and_an_open_one_sees_it():
     script = (
         "m = Memory.open(threads=1)\nfor n in range(50): m.capture(f'writer {} wrote item {{n}}')"
     )
@@ -100,11 +107,12 @@ def test_threads_share_one_memory(plain):
     assert [thought.sightings for thought in plain.browse()] == [60]
 
 
-def test_maintain_finishes_an_erase_that_a_reader_held_up(plain, path, monkeypatch):
+@sqlite_only
+def test_maintain_finishes_an_erase_that_a_reader_held_up(plain, db, monkeypatch):
     monkeypatch.setattr("thoughtline.store.sqlite.BUSY_SECONDS", 0.1)
     with Memory.open(embedding_model="none") as memory:
         thought = memory.capture("zanzibarquux")
-        reader = sqlite3.connect(path)
+        reader = sqlite3.connect(db)
         reader.executescript("BEGIN; SELECT * FROM thoughts")
         with pytest.raises(StoreError, match="`maintain` finishes"):
             memory.erase(thought.id)

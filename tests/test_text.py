@@ -9,6 +9,8 @@ from thoughtline.text.passages import passages
 from thoughtline.text.periods import periods
 from thoughtline.text.terms import terms
 
+pytestmark = pytest.mark.on("sqlite")
+
 TEXT = st.text(
     st.characters(exclude_characters="\0", codec="utf-8") | st.sampled_from(" \"'*-_.:\n")
 )

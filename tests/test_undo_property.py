@@ -1,13 +1,18 @@
 """Any run of changes, undone in reverse, restores the starting state."""
 
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
-from support import fill, sql
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+from support import dangling, fill, sql
 
 from thoughtline import Conflict, InvalidInput, Memory, NotFound
 
@@ -33,16 +38,15 @@ TABLES = ["thoughts", "thought_topics", "sightings", "links"]
 class Changes(RuleBasedStateMachine):
     erases = False
 
-    def __init__(self):
+    def __init__(self, db):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
-        self.path = Path(self.folder.name, "memory.db")
-        self.memory = Memory.open(self.path, embedding_model="none")
+        self.db = db
+        self.memory = Memory.open(self.db, embedding_model="none")
         fill(self.memory, ["red fox", "grey fox", "old fox"], thread="t")
         self.steps = []
 
     def state(self):
-        return [sql(self.path, f"SELECT * FROM {table} ORDER BY key") for table in TABLES]
+        return [sql(self.db, f"SELECT * FROM {table} ORDER BY key") for table in TABLES]
 
     def thought(self, pick):
         stored = self.memory.browse(include_hidden=True)
@@ -104,11 +108,11 @@ class Changes(RuleBasedStateMachine):
             hits = memory.recall("red fox hen", limit=100).hits
             return {hit.thought.id: round(hit.why.relevance, 3) for hit in hits}
 
-        with Memory.open(self.path, embedding_model="none") as fresh:
+        with Memory.open(self.db, embedding_model="none") as fresh:
             assert ranking(self.memory) == ranking(fresh)
 
     def teardown(self):
-        with self.folder, self.memory:
+        with self.memory:
             self.unwind()
 
     def unwind(self):
@@ -126,12 +130,13 @@ class ChangesWithErase(Changes):
         for change, _ in reversed(self.steps):
             with suppress(Conflict):
                 self.memory.undo(change)
-        assert sql(self.path, "PRAGMA foreign_key_check") == []
+        assert dangling(self.db) == []
         torn = f"(superseded_by IS NULL) != (superseded_at = {2**62})"
-        assert sql(self.path, f"SELECT id FROM thoughts WHERE {torn}") == []
+        assert sql(self.db, f"SELECT id FROM thoughts WHERE {torn}") == []
 
 
-TestChanges = Changes.TestCase
-TestChanges.settings = settings(max_examples=40, stateful_step_count=20)
-TestChangesWithErase = ChangesWithErase.TestCase
-TestChangesWithErase.settings = settings(max_examples=20, stateful_step_count=20)
+@pytest.mark.parametrize(("machine", "runs"), [(Changes, 40), (ChangesWithErase, 20)])
+def test_undo_restores_and_never_corrupts(machine, runs, new_store, backend):
+    runs = runs if backend == "sqlite" else runs // 4
+    effort = settings(max_examples=runs, stateful_step_count=20)
+    run_state_machine_as_test(lambda: machine(new_store()), settings=effort)

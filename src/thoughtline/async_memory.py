@@ -7,20 +7,47 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from anyio import CancelScope, to_thread
 
+from thoughtline.admin import Jobs, SearchIndex, Tokens
 from thoughtline.memory import Memory
+from thoughtline.settings import Settings
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
 def _awaitable(
-    method: Callable[Concatenate[Memory, _P], _R],
-) -> Callable[Concatenate["AsyncMemory", _P], Coroutine[Any, Any, _R]]:
+    method: Callable[Concatenate[Any, _P], _R],
+) -> Callable[Concatenate[Any, _P], Coroutine[Any, Any, _R]]:
     @wraps(method)
-    async def call(self: "AsyncMemory", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
-        return await to_thread.run_sync(partial(method, self._memory, *args, **kwargs))
+    async def call(self: Any, /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+        return await to_thread.run_sync(partial(method, self._blocking, *args, **kwargs))
 
     return call
+
+
+class _Part:
+    def __init__(self, blocking: object) -> None:
+        self._blocking = blocking
+
+
+class AsyncTokens(_Part):
+    create = _awaitable(Tokens.create)
+    revoke = _awaitable(Tokens.revoke)
+    list = _awaitable(Tokens.list)
+
+
+class AsyncJobs(_Part):
+    report = _awaitable(Jobs.report)
+    get = _awaitable(Jobs.get)
+    run = _awaitable(Jobs.run)
+    retry = _awaitable(Jobs.retry)
+    drain = _awaitable(Jobs.drain)
+    schedule_with = _awaitable(Jobs.schedule_with)
+
+
+class AsyncSearchIndex(_Part):
+    reconcile = _awaitable(SearchIndex.reconcile)
+    rebuild = _awaitable(SearchIndex.rebuild)
 
 
 class AsyncMemory:
@@ -43,15 +70,40 @@ class AsyncMemory:
 
     def using(self, *, project: str | None = None, actor: str | None = None) -> Self:
         """A cheap view of the same open store."""
-        view = self._memory.using(project=project, actor=actor)
+        view = self._blocking.using(project=project, actor=actor)
+        return type(self)(lambda: view)
+
+    async def sign_in(self, secret: str) -> Self:
+        """A view with a token's name and rights."""
+        view = await to_thread.run_sync(self._blocking.sign_in, secret)
         return type(self)(lambda: view)
 
     @property
     def project(self) -> str:
-        return self._memory.project
+        return self._blocking.project
 
     @property
-    def _memory(self) -> Memory:
+    def actor(self) -> str:
+        return self._blocking.actor
+
+    @property
+    def settings(self) -> Settings:
+        return self._blocking.settings
+
+    @property
+    def tokens(self) -> AsyncTokens:
+        return AsyncTokens(self._blocking.tokens)
+
+    @property
+    def jobs(self) -> AsyncJobs:
+        return AsyncJobs(self._blocking.jobs)
+
+    @property
+    def index(self) -> AsyncSearchIndex:
+        return AsyncSearchIndex(self._blocking.index)
+
+    @property
+    def _blocking(self) -> Memory:
         if self._opened is None:
             self._opened = self._connect()
         return self._opened
@@ -60,7 +112,7 @@ class AsyncMemory:
         return self.__aenter__().__await__()
 
     async def __aenter__(self) -> Self:
-        await to_thread.run_sync(lambda: self._memory)
+        await to_thread.run_sync(lambda: self._blocking)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -88,8 +140,11 @@ class AsyncMemory:
     history = _awaitable(Memory.history)
     undo = _awaitable(Memory.undo)
     import_file = _awaitable(Memory.import_file)
+    move = _awaitable(Memory.move)
+    facets = _awaitable(Memory.facets)
     stats = _awaitable(Memory.stats)
     backfill = _awaitable(Memory.backfill)
     maintain = _awaitable(Memory.maintain)
     warm_up = _awaitable(Memory.warm_up)
+    ping = _awaitable(Memory.ping)
     doctor = _awaitable(Memory.doctor)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import func, select
 
 from thoughtline.errors import ModelError, StoreError
+from thoughtline.jobs import control
 from thoughtline.models.reranker import rerank
 from thoughtline.recall.stats import stats
 from thoughtline.records import Check
@@ -14,6 +15,7 @@ from thoughtline.store.tables import pending_scrubs
 
 
 def doctor(session: Session) -> list[Check]:
+    session.grant.require("owner")
     config = config_path()
     return [
         Check(
@@ -22,7 +24,13 @@ def doctor(session: Session) -> list[Check]:
         Check("project", "ok", session.project),
         *_store(session),
         *_models(session),
+        *_typesense(session),
     ]
+
+
+def ping(session: Session) -> None:
+    with session.database.read() as connection:
+        connection.execute(select(pending_scrubs.c.key).limit(1))
 
 
 def _store(session: Session) -> Iterator[Check]:
@@ -32,18 +40,35 @@ def _store(session: Session) -> Iterator[Check]:
             raise StoreError(f"{database.name} is damaged: {damage[0]}. Restore it from a backup.")
         with database.write_derived() as connection:
             pending = connection.scalar(select(func.count()).select_from(pending_scrubs))
-        missing = sum(stats(session).missing_embeddings_by_project.values())
+        counts = stats(session)
+        missing = sum(counts.missing_embeddings_by_project.values())
+        has_vectors = counts.total + counts.global_total > counts.missing_embeddings
+        obstacle = session.index.obstacle() if has_vectors else None
+        failed = [job for job in control.report(session, 20).jobs if job.status == "failed"]
     except StoreError as error:
         yield Check("store", "error", str(error))
         return
     yield Check("store", "ok", database.name)
     for warning in database.warnings():
         yield Check("store", "warning", warning)
+    if obstacle and not session.typesense:
+        yield Check("vectors", "warning", f"Recall is by words alone. {obstacle}")
+    if failed:
+        yield Check("jobs", "warning", f"Job {failed[0].name} failed. See `thoughtline jobs`.")
     if pending:
         yield Check("erase", "warning", "An erase was interrupted. Run `thoughtline maintain`.")
     if missing:
         advice = "Run `thoughtline maintain`."
         yield Check("vectors", "warning", f"Thoughts without vectors: {missing:,}. {advice}")
+
+
+def _typesense(session: Session) -> Iterator[Check]:
+    if session.typesense:
+        try:
+            name, documents = session.typesense.reconciler.size()
+            yield Check("typesense", "ok", f"{name}, {documents:,} documents")
+        except StoreError as error:
+            yield Check("typesense", "warning", f"{error} Until then, the database is searched.")
 
 
 def _models(session: Session) -> Iterator[Check]:

@@ -5,7 +5,10 @@ ThoughtlineError
 ├── NotFound          no such thought or change here
 ├── Conflict          the request is sound, but the store's state stands in its way
 │   └── UndoBlocked
+├── Forbidden         the token does not allow it
+│   └── Unauthorized  the token is unknown or revoked
 ├── StoreError        the store cannot be opened, read or written
+│   └── IndexUnavailable  Typesense did not answer
 └── ModelError        a model cannot be loaded or did not answer
 """
 
@@ -34,12 +37,30 @@ class UndoBlocked(Conflict):
         self.blocked_by = blocked_by
 
 
+class Forbidden(ThoughtlineError):
+    """The token does not allow it."""
+
+
+class Unauthorized(Forbidden):
+    """The token is unknown or revoked."""
+
+
 class StoreError(ThoughtlineError):
     """The store cannot be opened, read or written."""
 
 
+class IndexUnavailable(StoreError):
+    """Typesense did not answer, or cannot be searched yet."""
+
+
 class ModelError(ThoughtlineError):
     """A model cannot be loaded or did not answer."""
+
+
+def missing_extra(feature: str, extra: str) -> InvalidInput:
+    return InvalidInput(
+        f"{feature} needs the {extra} extra. Install Thoughtline again, as '.[{extra}]'."
+    )
 
 
 def shown(value: object) -> str:

@@ -4,21 +4,25 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from thoughtline import doctor
+from thoughtline import doctor, tokens
+from thoughtline.admin import Jobs, SearchIndex, Tokens
 from thoughtline.capture import capturing, linking, reverting, revising
-from thoughtline.jobs import backfill, warm_up
+from thoughtline.jobs import backfill, control
 from thoughtline.jobs.embedding import BATCH_SIZE
-from thoughtline.recall import context, listing, related, searching, stats, summary
+from thoughtline.jobs.worker import Worker
+from thoughtline.recall import context, facets, listing, related, searching, stats, summary
 from thoughtline.recall.query import read_view
 from thoughtline.records import (
     Backfill,
     Change,
     Check,
     Context,
+    Facets,
     Import,
     Kind,
     Link,
     Maintenance,
+    Move,
     Outcome,
     Progress,
     Recall,
@@ -30,7 +34,7 @@ from thoughtline.records import (
     When,
 )
 from thoughtline.session import Session, open_session
-from thoughtline.settings import load_settings
+from thoughtline.settings import Settings, load_settings
 
 
 class Memory:
@@ -42,6 +46,7 @@ class Memory:
     def __init__(self, session: Session, *, owns_store: bool = False) -> None:
         self._session = session
         self._owns_store = owns_store
+        self._worker: Worker | None = None
 
     @classmethod
     def open(
@@ -59,7 +64,13 @@ class Memory:
         """A cheap view of the same open store. Closing it leaves the store open."""
         return type(self)(self._session.using(project, actor))
 
+    def sign_in(self, secret: str) -> Self:
+        """A view with a token's name and rights. Nothing reached through it has more."""
+        return type(self)(tokens.sign_in(self._session, secret))
+
     def close(self) -> None:
+        if self._worker:
+            self._worker.stop()
         if self._owns_store:
             self._session.database.close()
 
@@ -72,6 +83,26 @@ class Memory:
     @property
     def project(self) -> str:
         return self._session.project
+
+    @property
+    def actor(self) -> str:
+        return self._session.actor
+
+    @property
+    def settings(self) -> Settings:
+        return self._session.settings
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self._session)
+
+    @property
+    def jobs(self) -> Jobs:
+        return Jobs(self._session)
+
+    @property
+    def index(self) -> SearchIndex:
+        return SearchIndex(self._session)
 
     def capture(
         self,
@@ -274,6 +305,26 @@ class Memory:
 
         return import_file(self._session, path, scope, progress)
 
+    def move(
+        self, destination: str | os.PathLike[str], *, progress: Progress | None = None
+    ) -> Move:
+        """Copy the whole store to an empty one, with its history, and verify the copy."""
+        from thoughtline.transfer.moving import move
+
+        return move(self._session, destination, progress)
+
+    def facets(
+        self,
+        *,
+        topic: str | None = None,
+        category: str | None = None,
+        as_of: When | None = None,
+        include_hidden: bool = False,
+    ) -> Facets:
+        """Counts by kind, category and topic."""
+        view = read_view(self._session, topic, category, as_of, include_hidden)
+        return facets.facets(self._session, view)
+
     def stats(self) -> Stats:
         """Counts of the project's thoughts, and of missing vectors."""
         return stats.stats(self._session)
@@ -309,11 +360,17 @@ class Memory:
 
     def maintain(self, *, progress: Progress | None = None) -> Maintenance:
         """Run all of the store's pending background work now."""
-        return backfill.maintain(self._session, progress)
+        return control.maintain(self._session, progress)
 
     def warm_up(self) -> None:
-        """For servers: fetch the models in the background. Until then, recall is by words."""
-        warm_up.warm_up(self._session)
+        """For servers: fetch the models and run jobs, in a thread, until `close`."""
+        if self._worker is None:
+            self._worker = Worker(self._session)
+            self._worker.start()
+
+    def ping(self) -> None:
+        """Raises `StoreError` unless the database answers."""
+        doctor.ping(self._session)
 
     def doctor(self) -> list[Check]:
         """Check the store and the models."""

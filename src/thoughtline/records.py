@@ -9,6 +9,8 @@ Kind = Literal["note", "fact", "decision", "preference", "rule", "task", "turn"]
 Outcome = Literal["confirmed", "refuted"]
 Scope = Literal["project", "global"]
 RetrievalMode = Literal["hybrid", "semantic", "text"]
+Rights = Literal["read", "write", "admin"]
+JobStatus = Literal["queued", "running", "succeeded", "failed"]
 When = datetime | date | str
 """A time as callers give it. One without a zone is local time."""
 Progress = Callable[[str, int, int], None]
@@ -157,7 +159,7 @@ class Edit:
     """One row before and after a change. None stands for a row that did not exist."""
 
     subject: str
-    """`thought`, `topic`, `sighting` or `link`."""
+    """`thought`, `topic`, `sighting`, `link`, `job` or `token`."""
     thought_id: str | None
     before: dict[str, Any] | None
     after: dict[str, Any] | None
@@ -193,12 +195,24 @@ class Stats:
     kinds: dict[str, int]
     global_total: int
     projects: dict[str, int]
-    """The store's projects, with their totals."""
+    """The store's projects, with their totals. A token sees only its own."""
     embedding_model: str | None
     missing_embeddings: int
     """Thoughts of the project and the global scope that lack this model's vectors."""
     missing_embeddings_by_project: dict[str, int]
     """The same over the whole store. The global scope is listed as `(global)`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Facets:
+    """How many thoughts have each value, commonest first."""
+
+    total: int
+    kinds: dict[str, int]
+    categories: dict[str, int]
+    topics: dict[str, int]
+    """The first hundred."""
+    counted_by: Literal["database", "typesense"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -226,6 +240,10 @@ class Maintenance:
     backfill: Backfill
     scrubbed: bool
     """Whether an interrupted erase was finished."""
+    indexed: int = 0
+    """How many thoughts were sent to Typesense."""
+    notice: str | None = None
+    """Why Typesense could not be brought up to date."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -246,3 +264,83 @@ class Check:
     name: str
     status: Literal["ok", "warning", "error"]
     detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    destination: str
+    rows: dict[str, int]
+    """By table. Each was read back and compared with the source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Drift:
+    """How Typesense differed from the store."""
+
+    collection: str | None
+    """The one that serves recall now."""
+    documents: int
+    differences: list[str]
+    repaired: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    name: str
+    """The actor of its changes."""
+    rights: Rights
+    projects: tuple[str, ...] | None
+    """None stands for all of them."""
+    write_global: bool
+    created_at: datetime
+    revoked_at: datetime | None
+    secret: str | None = field(default=None, repr=False)
+    """Given once, when the token is made."""
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One attempt at a job, or one time that pg_cron queued it."""
+
+    name: str
+    job_id: str | None
+    """None for a run of pg_cron."""
+    worker: str
+    status: JobStatus
+    started_at: datetime
+    finished_at: datetime | None
+    error: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    id: str
+    name: str
+    origin: str
+    """What queued it: `schedule`, `pg_cron`, `write` or `hand`."""
+    status: JobStatus
+    attempts: int
+    created_at: datetime
+    due_at: datetime | None
+    """When a queued job may start."""
+    error: str | None
+    """That of the last attempt."""
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    name: str
+    every_seconds: int
+    driver: Literal["builtin", "pg_cron", "off"]
+    last_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class JobReport:
+    schedules: list[Schedule]
+    jobs: list[Job]
+    """Those that are queued, running or failed, newest first."""
+    runs: list[Run]
+    """Newest first."""
+    notice: str | None = None
+    """Why pg_cron's runs are missing, if they are."""

@@ -1,23 +1,26 @@
 """An open store as one actor sees it from one project. Every feature works on a session."""
 
 import getpass
-import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from thoughtline.errors import InvalidInput
-from thoughtline.index.embedded import EmbeddedIndex
+from thoughtline.index.opening import open_index, open_typesense
 from thoughtline.index.pool import Index
 from thoughtline.models.cache import LocalModel
 from thoughtline.models.embedder import Embedder
 from thoughtline.projects import project_of
 from thoughtline.settings import Settings
 from thoughtline.store.database import Database
+from thoughtline.store.grants import OWNER, Grant
 from thoughtline.store.journal import OpenChange, Writer, writing
-from thoughtline.store.sqlite import SQLite
+from thoughtline.store.opening import open_database
 from thoughtline.text.secrets import mask
 from thoughtline.text.values import check_name, check_text
+
+if TYPE_CHECKING:
+    from thoughtline.index.typesense.searching import TypesenseIndex
 
 NO_MODEL = "none"
 MAX_REASON = 2000
@@ -30,14 +33,22 @@ class Session:
     embedder: Embedder | None
     reranker: LocalModel | None
     index: Index
+    typesense: "TypesenseIndex | None"
     project: str
     actor: str
+    grant: Grant = OWNER
+
+    @property
+    def model(self) -> str | None:
+        return self.embedder.name if self.embedder else None
 
     def using(self, project: str | None, actor: str | None) -> "Session":
+        project = self.project if project is None else check_name(project, "project")
+        self.grant.require_project(project)
+        if actor is not None:
+            self.grant.require("owner")
         return replace(
-            self,
-            project=self.project if project is None else check_name(project, "project"),
-            actor=self.actor if actor is None else check_name(actor, "actor"),
+            self, project=project, actor=self.actor if actor is None else check_name(actor, "actor")
         )
 
     def mask(self, text: str, found: set[str] | None = None, *, by_name: bool = True) -> str:
@@ -46,9 +57,10 @@ class Session:
         return mask(text, set() if found is None else found, by_name)
 
     def change(self, action: str, reason: str | None = None) -> OpenChange:
+        self.grant.require("write")
         if reason is not None:
             reason = self.mask(check_text(reason, "reason", MAX_REASON))
-        return OpenChange(self.project, self.actor, action, reason)
+        return OpenChange(self.project, self.actor, self.grant, action, reason)
 
     def write(self, action: str, reason: str | None = None) -> AbstractContextManager[Writer]:
         """A change that fits in one transaction."""
@@ -61,21 +73,14 @@ def open_session(settings: Settings) -> Session:
     actor = check_name(_login() if settings.actor is None else settings.actor, "actor")
     embedder = None if settings.embedding_model.lower() == NO_MODEL else Embedder(settings)
     reranker = LocalModel(settings.reranker, settings) if settings.reranker else None
-    database = SQLite(_path(settings.db))
-    index = EmbeddedIndex(database, embedder.name if embedder else None)
-    return Session(settings, database, embedder, reranker, index, project, actor)
-
-
-def _path(db: str) -> Path:
-    path = check_name(db, "db", 4096).removeprefix("sqlite:///")
-    if "://" in path:
-        scheme = path.partition("://")[0]
-        raise InvalidInput(f"This release cannot open {scheme}:// URLs. Give the path of a file.")
-    if path == ":memory:":
-        raise InvalidInput(
-            "A store cannot be :memory:. Give a path, perhaps in a temporary folder."
-        )
-    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (it never raises)
+    model = embedder.name if embedder else None
+    database = open_database(settings.db, settings.pool_size)
+    try:
+        index, typesense = open_index(database, model), open_typesense(database, settings, model)
+    except BaseException:
+        database.close()
+        raise
+    return Session(settings, database, embedder, reranker, index, typesense, project, actor)
 
 
 def _login() -> str:

@@ -35,6 +35,17 @@ class Settings(msgspec.Struct, frozen=True):
     )
     threads: Annotated[int, msgspec.Meta(ge=1, le=64)] = min(4, os.cpu_count() or 1)
     half_life_days: Annotated[float, msgspec.Meta(gt=0)] = 90.0
+    pool_size: Annotated[int, msgspec.Meta(ge=2, le=1000)] = 10
+    typesense_nodes: tuple[str, ...] = ()
+    typesense_api_key: str | None = None
+    typesense_timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 3.0
+    run_jobs: bool = True
+    schedules_off: tuple[str, ...] = ()
+    lease_seconds: Annotated[float, msgspec.Meta(ge=1, le=86_400)] = 60.0
+    allowed_hosts: tuple[str, ...] = ()
+    allowed_origins: tuple[str, ...] = ()
+    max_body_bytes: Annotated[int, msgspec.Meta(ge=1024)] = 8_000_000
+    rate_limit: Annotated[int, msgspec.Meta(ge=1)] = 3000
 
     def __repr__(self) -> str:
         return "Settings(…)"  # Some values are credentials.
@@ -75,6 +86,8 @@ def _typed(value: Any, expected: Any, origin: str) -> Any:
         value = os.fspath(value)
     if expected is bool and isinstance(value, str):
         value = {"on": True, "yes": True, "off": False, "no": False}.get(value.lower(), value)
+    if expected == tuple[str, ...] and isinstance(value, str):
+        value = value.replace(",", " ").split()
     try:
         return msgspec.convert(value, expected, strict=False)
     except msgspec.ValidationError as error:

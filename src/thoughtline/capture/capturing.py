@@ -5,7 +5,8 @@ from typing import Any
 
 from thoughtline.capture.drafts import Draft, draft, store
 from thoughtline.errors import InvalidInput, shown
-from thoughtline.jobs.embedding import embed_new
+from thoughtline.jobs.follow_up import follow_up
+from thoughtline.observing import observed
 from thoughtline.records import Progress, Thought
 from thoughtline.session import Session
 from thoughtline.store.journal import writing
@@ -16,7 +17,8 @@ BATCH = 1000
 
 
 def capture(session: Session, item: Mapping[str, Any], reason: str | None) -> Thought:
-    return _write(session, [draft(session, item)], reason, None)[0]
+    with observed("capture"):
+        return _write(session, [draft(session, item)], reason, None)[0]
 
 
 def capture_many(
@@ -35,7 +37,8 @@ def capture_many(
             drafts.append(draft(session, item))
         except InvalidInput as error:
             raise InvalidInput(f"items[{number}]: {error}") from None
-    return _write(session, drafts, reason, progress)
+    with observed("capture_many"):
+        return _write(session, drafts, reason, progress)
 
 
 def _write(
@@ -43,16 +46,18 @@ def _write(
 ) -> list[Thought]:
     change = session.change("capture", reason)
     # Only a replacement can be refused once writing has begun, and then nothing may stay.
-    size = len(drafts) if any(each.supersedes is not None for each in drafts) else BATCH
+    replaces = any(each.supersedes is not None for each in drafts)
+    size = len(drafts) if replaces else BATCH
+    confined = not replaces and all(each.row["project"] == session.project for each in drafts)
     stored: list[Thought] = []
     unembedded: list[int] = []
     for batch in chunks(drafts, size):
-        with writing(session.database, change) as writer:
+        with writing(session.database, change, confined=confined) as writer:
             keys = [key for some in chunks(batch, BATCH) for key in store(writer, some)]
             stored += load_thoughts(writer.connection, keys)
         # A repeat may be a thought whose vectors failed the first time.
         unembedded += keys
         if progress:
             progress("Storing", len(stored), len(drafts))
-    embed_new(session, list(dict.fromkeys(unembedded)), progress)
+    follow_up(session, list(dict.fromkeys(unembedded)), progress)
     return stored

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from thoughtline.capture.drafts import topic_row
 from thoughtline.capture.fields import THOUGHT_FIELDS, check_names, derived, read_fields
 from thoughtline.errors import InvalidInput, shown
-from thoughtline.jobs.embedding import embed_new
+from thoughtline.jobs.follow_up import follow_up
 from thoughtline.records import Thought
 from thoughtline.session import Session
 from thoughtline.store.journal import Writer
@@ -43,7 +43,7 @@ def revise(
             if given["superseded_by"] is not None:
                 _replace(writer, row.id, given["superseded_by"])
         (thought,) = load_thoughts(writer.connection, [row.key])
-    embed_new(session, writer.reworded)
+    follow_up(session, writer.reworded)
     return thought
 
 

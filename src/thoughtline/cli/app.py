@@ -17,7 +17,25 @@ if TYPE_CHECKING:
 _MAX_INPUT_BYTES = 4_100_000  # past the limit of any text, whatever its script
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Verbs(click.Group):
+    """A verb may have two words, like `jobs run`."""
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        first, *rest = args
+        longer = [name for name in self.commands if name.startswith(f"{first} ")]
+        if (both := " ".join(args[:2])) in longer:
+            return super().resolve_command(ctx, [both, *rest[1:]])
+        if longer and (first not in self.commands or (rest and not rest[0].startswith("-"))):
+            choices = ", ".join([first] * (first in self.commands) + longer)
+            raise click.UsageError(f"There is no verb {shown(both)}. Choose from: {choices}.")
+        return super().resolve_command(ctx, args)
+
+
+@click.group(
+    cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
 @click.version_option(package_name="thoughtline")
 def app() -> None:
     """Long-term memory for AI agents that can explain and undo everything it does."""
@@ -25,7 +43,7 @@ def app() -> None:
 
 def _shared(
     *,
-    db: Annotated[str | None, Option(metavar="PATH", help="The store.")] = None,
+    db: Annotated[str | None, Option(metavar="PATH|URL", help="The store.")] = None,
     project: Annotated[str | None, Option(help="Default: this git repository.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
     settings: Annotated[

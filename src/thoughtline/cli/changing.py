@@ -1,17 +1,14 @@
 """The verbs that write to the journal."""
 
 import json
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
-
-import click
 
 from thoughtline import records
 from thoughtline.cli import options as o
 from thoughtline.cli import show
 from thoughtline.cli.app import text_or_input, verb
 from thoughtline.cli.parameters import Argument, Option
-from thoughtline.cli.terminal import progress_bars, safe, say
+from thoughtline.cli.terminal import confirm, progress_bars, say
 from thoughtline.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -180,7 +177,7 @@ def undo(
 def erase(
     memory: "Memory",
     id: o.Id,
-    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: o.Yes = False,
 ) -> records.Change:
     """Remove a thought from the store and its journal, for good."""
     if not yes:
@@ -192,22 +189,7 @@ def erase(
             if str(edit.thought_id).startswith(id.strip().lower())
         )
         text = next((row["content"] for row in own if "content" in row), "")
-        print(
-            safe(text[: show.PREVIEW]),
-            "Erase this for good? [y/N] ",
-            sep="\n",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        answer = sys.stdin.buffer.readline(80)
-        if not answer:
-            print(file=sys.stderr)
-            raise InvalidInput(
-                "Nothing was erased: there was no answer. Pass --yes to skip the question."
-            )
-        if answer.strip().lower() not in (b"y", b"yes"):
-            raise click.Abort
+        confirm(f"{text[: show.PREVIEW]}\nErase this for good?")
     return memory.erase(id)
 
 

@@ -1,12 +1,12 @@
-"""The verbs that run and look after a store."""
+"""The verbs that look after a store."""
 
 from typing import TYPE_CHECKING, Annotated
 
 from thoughtline import records
 from thoughtline.cli import options as o
-from thoughtline.cli import show
+from thoughtline.cli import show_upkeep as show
 from thoughtline.cli.app import verb
-from thoughtline.cli.parameters import Option
+from thoughtline.cli.parameters import Argument, Option
 from thoughtline.cli.terminal import progress_bars
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def backfill(
         )
 
 
-@verb(show.maintenance, failed=lambda result: _unfinished(result.backfill))
+@verb(show.maintenance, failed=lambda result: _unfinished(result.backfill) or bool(result.notice))
 def maintain(memory: "Memory") -> records.Maintenance:
     """Run all pending background work now."""
     with progress_bars() as progress:
@@ -63,9 +63,11 @@ def doctor(memory: "Memory") -> list[records.Check]:
     return memory.doctor()
 
 
-@verb(print)
-def mcp(memory: "Memory") -> None:
-    """Serve MCP on standard input and output."""
-    from thoughtline.mcp.server import serve_stdio
-
-    serve_stdio(memory)
+@verb(show.moved)
+def move(
+    memory: "Memory",
+    destination: Annotated[str, Argument(help="A path or a postgresql:// URL. It must be empty.")],
+) -> records.Move:
+    """Copy the whole store, history included, and verify the copy."""
+    with progress_bars() as progress:
+        return memory.move(destination, progress=progress)

@@ -6,6 +6,7 @@ from thoughtline.cli.parameters import Argument, Option
 
 Id = Annotated[str, Argument(help="A thought's id, or the start of it.")]
 Reason = Annotated[str | None, Option(help="Why; kept in the journal.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 Limit = Annotated[int, Option("--limit", "-n", help="At most this many.")]
 Offset = Annotated[int, Option(help="Skip this many.")]
 Budget = Annotated[int, Option(help="At most this many tokens.")]

@@ -151,7 +151,19 @@ def history(
     return memory.history(id, limit=limit, offset=offset)
 
 
-@verb(show.stats)
+@verb(show.counts)
 def stats(memory: "Memory") -> records.Stats:
     """Count the project's thoughts."""
     return memory.stats()
+
+
+@verb(show.counts)
+def facets(
+    memory: "Memory",
+    topic: o.Topic = None,
+    category: o.Category = None,
+    as_of: o.AsOf = None,
+    include_hidden: o.Hidden = False,
+) -> records.Facets:
+    """Count thoughts by kind, category and topic."""
+    return memory.facets(topic=topic, category=category, as_of=as_of, include_hidden=include_hidden)

@@ -1,4 +1,4 @@
-"""Each kind of result, as people read it."""
+"""Thoughts and their history, as people read them."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -28,7 +28,7 @@ def thought(thought: Thought) -> None:
     if thought.sightings == 1:
         del values["seen_at"], values["sightings"]
     del values["content"]
-    print_table(None, ((k, _value(v)) for k, v in values.items() if v or isinstance(v, float)))
+    print_table(None, ((k, readable(v)) for k, v in values.items() if v or isinstance(v, float)))
     say(f"\n{thought.content}")
 
 
@@ -40,12 +40,12 @@ def thoughts(page: Sequence[Thought]) -> None:
 
 
 def recall(result: records.Recall, explain: bool = False) -> None:
-    _notice(result.notice)
+    notice(result.notice)
     _hits(result.hits, explain)
 
 
 def text(result: records.Context | records.Summary) -> None:
-    _notice(result.notice)
+    notice(result.notice)
     if result.text:
         say(result.text)
     else:
@@ -53,7 +53,7 @@ def text(result: records.Context | records.Summary) -> None:
 
 
 def related(result: records.Related) -> None:
-    _notice(result.notice)
+    notice(result.notice)
     if result.links:
         arrows = {"outgoing": "this {} →", "incoming": "← {} this"}
         rows = (
@@ -77,7 +77,7 @@ def link(link: records.Link) -> None:
 def changes(history: Sequence[Change]) -> None:
     if not history:
         return warn("No changes.")
-    rows = ((c.id[:SHORT_ID], _value(c.at), c.actor, c.action, _what(c)) for c in history)
+    rows = ((c.id[:SHORT_ID], readable(c.at), c.actor, c.action, _what(c)) for c in history)
     return print_table(["change", "time", "actor", "action", "what"], rows)
 
 
@@ -85,37 +85,16 @@ def change(change: Change) -> None:
     changes([change])
 
 
-def stats(stats: records.Stats) -> None:
-    print_table(None, ((f.name, _value(getattr(stats, f.name))) for f in fields(stats)))
-
-
-def backfill(result: records.Backfill) -> None:
-    if result.model is None:
-        say("No embedding model is set, so there is nothing to embed.")
-    elif result.dry_run:
-        say(f"Thoughts without vectors of {result.model}: {result.missing:,}.")
-    else:
-        say(f"Embedded {result.embedded:,} of {result.missing:,} thoughts with {result.model}.")
-    _problems("Failed", result.failed)
-    _notice(result.stopped)
-
-
-def maintenance(result: records.Maintenance) -> None:
-    if result.scrubbed:
-        say("Finished an interrupted erase.")
-    backfill(result.backfill)
+def counts(result: records.Stats | records.Facets) -> None:
+    print_table(None, ((f.name, readable(getattr(result, f.name))) for f in fields(result)))
 
 
 def imported(result: records.Import) -> None:
-    _problems("Warning", result.warnings)
-    _problems("Skipped", result.skipped)
+    problems("Warning", result.warnings)
+    problems("Skipped", result.skipped)
     say(f"Files: {result.files:,}. Added: {result.added:,}. Already known: {result.known:,}.")
     if result.change_id:
         say(f"To take it back, undo change {result.change_id[:SHORT_ID]}.")
-
-
-def checks(results: Sequence[records.Check]) -> None:
-    print_table(None, ((check.name, check.status, check.detail) for check in results))
 
 
 def _hits(hits: Sequence[Hit], explain: bool) -> None:
@@ -161,7 +140,7 @@ def _edit(edit: Edit) -> str:
     owner = (edit.thought_id or "")[:SHORT_ID]
     if edit.before is not None and edit.after is not None:
         moves = (
-            f"{name}: {_preview(_value(edit.before[name]), 60)} → {_preview(_value(new), 60)}"
+            f"{name}: {_preview(readable(edit.before[name]), 60)} → {_preview(readable(new), 60)}"
             for name, new in edit.after.items()
             if name not in ("salience_reasons", "confidence_source", "superseded_at")
         )
@@ -172,12 +151,14 @@ def _edit(edit: Edit) -> str:
             what = _preview(row.get("content", ""), 80)
         case "link":
             what = f"{row['relation']} {(row['other_id'] or '')[:SHORT_ID]}"
+        case "job" | "token":
+            return f"{edit.subject} {row['name']}"
         case subject:
-            what = f"{subject} {_value(row.get('path') or row.get('at'))}"
+            what = f"{subject} {readable(row.get('path') or row.get('at'))}"
     return f"{'-' if edit.after is None else '+'} {owner} {what}"
 
 
-def _value(value: object) -> str:
+def readable(value: object) -> str:
     match value:
         case datetime():
             return f"{value.astimezone():%Y-%m-%d %H:%M:%S}"
@@ -199,11 +180,11 @@ def _day(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d}"
 
 
-def _notice(notice: str | None) -> None:
-    if notice:
-        warn(notice)
+def notice(text: str | None) -> None:
+    if text:
+        warn(text)
 
 
-def _problems(label: str, problems: Sequence[records.Problem]) -> None:
-    for problem in problems:
+def problems(label: str, found: Sequence[records.Problem]) -> None:
+    for problem in found:
         warn(f"{label}: {problem.place}: {problem.reason}")

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import click
 import msgspec
 
+from thoughtline.errors import InvalidInput
 from thoughtline.records import Progress
 
 MIN_WIDTH = 30
@@ -27,6 +28,19 @@ def say(text: object) -> None:
 
 def warn(text: object) -> None:
     print(" ".join(safe(text).split("\n")), file=sys.stderr)
+
+
+def confirm(question: str) -> None:
+    """Returns only after a yes."""
+    print(safe(question), "[y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.buffer.readline(80)
+    if not answer:
+        print(file=sys.stderr)
+        raise InvalidInput(
+            "Nothing was done: there was no answer. Pass --yes to skip the question."
+        )
+    if answer.strip().lower() not in (b"y", b"yes"):
+        raise click.Abort
 
 
 def print_json(result: object) -> None:

@@ -4,13 +4,12 @@ import json
 import threading
 from collections import OrderedDict
 
-import numkong
 import numpy as np
 from sqlalchemy import Connection, func, select
 
+from thoughtline.index import pool
 from thoughtline.index.pool import NONE, Passages, Pool, Search, Similarities, brevity, rarity
 from thoughtline.index.shard import Shard
-from thoughtline.models.embedder import quantize
 from thoughtline.store.database import Database
 from thoughtline.store.passages import scope_of
 from thoughtline.store.tables import passages, thoughts
@@ -19,7 +18,6 @@ from thoughtline.text.times import day_start
 MAX_SHARDS = 1024
 MAX_PASSAGES = 1_250_000
 """Beyond either limit, the projects that were searched longest ago leave memory."""
-BACKGROUND = 1024
 BLOCK = 64
 
 # FTS5 only lists the passages. Its own BM25 counts over all projects, and is ten times slower.
@@ -41,6 +39,12 @@ class EmbeddedIndex:
             with self._database.read() as connection, shard.lock:
                 shard.catch_up(connection)
         return shard.embedded > 0
+
+    def obstacle(self) -> None:
+        return None
+
+    def prepare(self, at_most: int | None = None) -> None:
+        """A scan needs nothing built."""
 
     def search(self, connection: Connection, search: Search) -> Pool:
         shard = self._shard(search.view.project)
@@ -123,11 +127,7 @@ def _scan(shard: Shard, vector: np.ndarray | None) -> np.ndarray | None:
     """Every row's cosine to `vector`; zero for a row without a vector."""
     if vector is None or not shard.embedded or len(vector) != shard.codes.shape[1]:
         return None
-    codes, scale = quantize(vector[None])
-    cosines = np.asarray(numkong.cdist(codes, shard.codes, metric="dot", out_dtype="float32"))[0]
-    cosines *= shard.scales
-    cosines *= np.float32(scale[0])
-    return cosines
+    return pool.cosines(vector, shard.codes, shard.scales)
 
 
 def _candidates(
@@ -214,7 +214,7 @@ def _around(shard: Shard, places: np.ndarray) -> np.ndarray:
 
 def _similarities(shard: Shard, cosines: np.ndarray, places: np.ndarray) -> Similarities:
     scales = shard.scales[places]
-    sample = slice(None, None, max(1, shard.embedded // BACKGROUND))
+    sample = slice(None, None, max(1, shard.embedded // pool.BACKGROUND))
     return Similarities(
         cosine=np.where(scales > 0, cosines[places], np.nan),
         vectors=shard.codes[places] * scales[:, None],

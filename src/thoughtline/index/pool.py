@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import numkong
 import numpy as np
 from sqlalchemy import Connection
 
+from thoughtline.models.embedder import quantize
 from thoughtline.store.visibility import View
 from thoughtline.text.periods import Period
 
@@ -14,6 +16,10 @@ NONE = -1
 """In a column of places or of numbered names: there is none."""
 OFFSETS = (-2, -1, 1, 2)
 """The neighbours of a passage, by their distance in its thread."""
+
+BACKGROUND = 1024
+"""The size of the sample that stands for a scope's vectors."""
+MAX_TOPICS_COUNTED = 100
 
 BM25_K1 = 1.2
 BM25_B = 0.5
@@ -89,12 +95,33 @@ class Pool:
     """How many passages of the scope have no vector."""
 
 
-class Index(Protocol):
+class Searcher(Protocol):
     def has_vectors(self, project: str) -> bool:
         """Whether embedding a query is worth the time."""
 
     def search(self, connection: Connection, search: Search) -> Pool:
         """`connection` is a fresh read transaction, and the pool agrees with what it sees."""
+
+
+class Index(Searcher, Protocol):
+    """A database's own index."""
+
+    def obstacle(self) -> str | None:
+        """Why stored vectors cannot be searched, with the remedy."""
+
+    def prepare(self, at_most: int | None = None) -> None:
+        """Build what searching the stored vectors needs, unless there are more than `at_most`."""
+
+
+def cosines(query: np.ndarray, codes: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Of a unit vector and each stored one."""
+    if not len(codes):
+        return np.zeros(0, np.float32)
+    asked, scale = quantize(query[None])
+    found = np.asarray(numkong.cdist(asked, codes, metric="dot", out_dtype="float32"))[0]
+    found *= scales
+    found *= np.float32(scale[0])
+    return found
 
 
 def rarity(frequencies: np.ndarray, scope_size: int) -> np.ndarray:

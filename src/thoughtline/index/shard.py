@@ -1,12 +1,13 @@
 """One project's passages and vectors in memory, kept up to date from the journal."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, case, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
+from thoughtline.index.columns import PASSAGES, TYPES, to_passages
 from thoughtline.index.pool import NONE, Passages
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reading import AnySelect
@@ -22,11 +23,6 @@ MAX_NEW_VECTORS = 50_000
 LISTED_PER_ROW = 6
 LIST_OVERHEAD = 24
 
-_TYPES = "i8 i8 i4 ? i4 i4 i8 i8 i8 i8 ? ? f8 f4 i1 i4 i4".split()  # noqa: SIM905
-_COMPUTED = {"outcome": case({"confirmed": 1, "refuted": -1}, value=thoughts.c.outcome, else_=0)}
-_PASSAGES = select(
-    *(_COMPUTED.get(n, passages.c.get(n, thoughts.c.get(n))) for n in Passages._fields)  # type: ignore[arg-type]
-).join_from(thoughts, passages)
 _VECTORS = (
     select(embeddings.c.passage_key, embeddings.c.scale, embeddings.c.vector)
     .join_from(embeddings, passages)
@@ -43,7 +39,7 @@ _TOUCHED = Prepared(
         among(edits.c.project, "scopes"),
     )
 )
-_PASSAGES_OF = Prepared(_PASSAGES.where(among(thoughts.c.key)))
+_PASSAGES_OF = Prepared(PASSAGES.where(among(thoughts.c.key)))
 _NEW_VECTORS = Prepared(
     _VECTORS.where(
         embeddings.c.key > bindparam("after"),
@@ -64,7 +60,7 @@ class Shard:
         self._clear()
 
     def _clear(self) -> None:
-        self._room = Passages(*(np.zeros(0, kind) for kind in _TYPES))
+        self._room = Passages(*(np.zeros(0, kind) for kind in TYPES))
         self._present = np.zeros(0, bool)
         self._links = np.zeros((0, 2), np.int32)
         self._scales = np.zeros(0, np.float32)
@@ -140,7 +136,7 @@ class Shard:
     def _load(self, connection: Connection) -> None:
         self._clear()
         in_scope = thoughts.c.project.in_(self._scopes)
-        parts = [self._columns(rows) for rows in _read(connection, _PASSAGES.where(in_scope))]
+        parts = [self._columns(rows) for rows in _read(connection, PASSAGES.where(in_scope))]
         if parts:
             found = Passages(*map(np.concatenate, zip(*parts, strict=True)))
             parts.clear()
@@ -196,11 +192,10 @@ class Shard:
             self._link(np.flatnonzero(np.isin(self.rows.thread, [*threads]) & self.present))
 
     def _columns(self, rows: Sequence[Any]) -> Passages:
-        *plain, threads, authors = zip(*rows, strict=True)
-        numbered = [_number(threads, self._threads), _number(authors, self._authors)]
+        found = to_passages([*zip(*rows, strict=True)], self._threads, self._authors)
         if len(self._authors) > len(self.authors):
             self.authors = list(self._authors)
-        return Passages(*map(np.array, [*plain, *numbered], _TYPES))
+        return found
 
     def _append(self, new: Passages) -> None:
         start = len(self.present)
@@ -244,10 +239,6 @@ def _read(connection: Connection, query: AnySelect) -> Iterator[Sequence[Any]]:
     with connection.execute(query) as result:
         while rows := result.cursor.fetchmany(READ_ROWS):
             yield rows
-
-
-def _number(names: Iterable[str | None], numbers: dict[str, int]) -> list[int]:
-    return [NONE if name is None else numbers.setdefault(name, len(numbers)) for name in names]
 
 
 def _grown(array: np.ndarray, room: int) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Work that can follow a write."""
+"""Background work: what follows a write, the queue, its schedules and its workers."""

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, delete, exists, select
 
 from thoughtline.errors import InvalidInput
 from thoughtline.jobs.embedding import BATCH_SIZE, embed_thoughts, lacks_vector
-from thoughtline.records import Backfill, Maintenance, Progress, When
+from thoughtline.records import Backfill, Progress, When
 from thoughtline.session import Session
 from thoughtline.store.reading import chunks
 from thoughtline.store.tables import GLOBAL, embeddings, passages, thoughts
@@ -36,6 +36,7 @@ def backfill(
     dry_run: bool = False,
     progress: Progress | None = None,
 ) -> Backfill:
+    session.grant.require("owner" if all_projects or prune else "write")
     check_count(batch_size, "batch_size", 1, MAX_BATCH_SIZE)
     if concurrency is not None:
         check_count(concurrency, "concurrency", 1, MAX_CONCURRENCY)
@@ -62,14 +63,10 @@ def backfill(
     embedder.wake()
     threads = concurrency or session.settings.threads
     run = embed_thoughts(session, keys[:limit], batch_size, threads, progress)
+    session.index.prepare()
     if prune:
         _prune(session, embedder.name, chosen)
     return Backfill(embedder.name, len(keys), run.done, run.failed, False, run.stopped)
-
-
-def maintain(session: Session, progress: Progress | None) -> Maintenance:
-    scrubbed = session.database.scrub()
-    return Maintenance(backfill(session, all_projects=True, progress=progress), scrubbed)
 
 
 def _prune(session: Session, model: str, chosen: list[Any]) -> None:

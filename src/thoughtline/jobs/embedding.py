@@ -3,13 +3,12 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 from sqlalchemy import ColumnElement, bindparam, exists, insert, select
 
-from thoughtline.errors import ModelError, StoreError
+from thoughtline.errors import ModelError
 from thoughtline.models.embedder import Embedder, quantize
 from thoughtline.records import Problem, Progress
 from thoughtline.session import Session
@@ -41,10 +40,11 @@ _NEW = {
 _STORE = Prepared(
     insert(embeddings).from_select(
         ["passage_key", *_NEW],
-        select(passages.c.key, *_NEW.values()).where(
-            passages.c.key == bindparam("passage"), lacks_vector(_NEW["model"])
-        ),
-    )
+        select(passages.c.key, *_NEW.values())
+        .where(passages.c.key == bindparam("passage"))
+        .with_for_update(read=True, key_share=True),
+    ),
+    or_skip=True,
 )
 
 
@@ -60,13 +60,6 @@ class Embedded:
 def model_text(author: str | None, passage: str) -> str:
     """What the models read. "I moved" answers a question about Ana only if it says who spoke."""
     return f"{author}: {passage}" if author else passage
-
-
-def embed_new(session: Session, keys: Sequence[int], progress: Progress | None = None) -> None:
-    """Follow up a write that has succeeded. What fails here waits for a backfill."""
-    if session.embedder and keys:
-        with suppress(StoreError):
-            embed_thoughts(session, keys, BATCH_SIZE, session.settings.threads, progress)
 
 
 def embed_thoughts(
@@ -113,7 +106,8 @@ def _embed_batch(session: Session, keys: Sequence[int], size: int) -> Embedded:
     assert embedder
     with session.database.read() as connection:
         owners = {row.key: row for row in _THOUGHTS.rows(connection, keys=keys)}
-        waiting = _WAITING.rows(connection, keys=keys, model=embedder.name)
+        # In one order everywhere, so that two processes cannot wait for each other's rows.
+        waiting = sorted(_WAITING.rows(connection, keys=keys, model=embedder.name))
     failures = {}
     for rows in chunks(waiting, size):
         owned = [(row, owners[row.thought_key]) for row in rows]

@@ -1,6 +1,7 @@
 """Serves the tools over MCP."""
 
 import json
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -11,10 +12,11 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from thoughtline.errors import ThoughtlineError, shown
-from thoughtline.mcp import tools
-from thoughtline.mcp.declaring import TOOLS, Tool
 from thoughtline.mcp.results import compact
+from thoughtline.mcp.tools import TOOLS, describe
 from thoughtline.memory import Memory
+from thoughtline.operations.failures import told
+from thoughtline.operations.reading import get_thought
 
 INSTRUCTIONS = (
     "Long-term memory for this project. Call get_project_context when a session starts, and"
@@ -28,7 +30,7 @@ _Context = ServerRequestContext[Any, Any]
 def serve_stdio(memory: Memory) -> None:
     """Returns when standard input closes."""
     memory.warm_up()
-    server = build_server(memory)
+    server = build_server(lambda context: memory.using(actor=_actor(context)), remote=False)
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
@@ -37,8 +39,9 @@ def serve_stdio(memory: Memory) -> None:
     anyio.run(run)
 
 
-def build_server(memory: Memory) -> Server[Any]:
-    listing = types.ListToolsResult(tools=[_describe(tool) for tool in TOOLS.values()])
+def build_server(view_of: Callable[[_Context], Memory], *, remote: bool) -> Server[Any]:
+    """`view_of` gives the memory as one call may use it."""
+    listing = types.ListToolsResult(tools=[describe(tool) for tool in TOOLS.values()])
 
     async def list_tools(context: _Context, _: object) -> types.ListToolsResult:
         return listing
@@ -49,11 +52,11 @@ def build_server(memory: Memory) -> Server[Any]:
         if (tool := TOOLS.get(call.name)) is None:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {shown(call.name)}.")
         try:
-            view = memory.using(actor=_actor(context))
-            result = await to_thread.run_sync(tool.call, view, call.arguments or {})
-        except ThoughtlineError as error:
-            return types.CallToolResult(content=[_text(str(error))], is_error=True)
-        structured = compact(result, whole=tool.function is tools.get_thought)
+            result = await to_thread.run_sync(tool.call, view_of(context), call.arguments or {})
+        except Exception as error:  # The SDK would put its text into a span.
+            said = error if isinstance(error, ThoughtlineError) and not remote else told(error)
+            return types.CallToolResult(content=[_text(str(said))], is_error=True)
+        structured = compact(result, whole=tool.function is get_thought)
         text = json.dumps(structured, ensure_ascii=False, separators=(",", ":"))
         return types.CallToolResult(content=[_text(text)], structured_content=structured)
 
@@ -63,19 +66,6 @@ def build_server(memory: Memory) -> Server[Any]:
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-    )
-
-
-def _describe(tool: Tool) -> types.Tool:
-    hints = types.ToolAnnotations(read_only_hint=tool.effect == "reads")
-    if tool.effect != "reads":
-        hints.destructive_hint = tool.effect == "alters"
-    return types.Tool(
-        name=tool.name,
-        description=tool.description,
-        input_schema=tool.input_schema(),
-        output_schema={"type": "object"},
-        annotations=hints,
     )
 
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from thoughtline.errors import ModelError
-from thoughtline.index.pool import Search, rarity
+from thoughtline.errors import IndexUnavailable, ModelError
+from thoughtline.index.pool import Pool, Search, Searcher, rarity
 from thoughtline.jobs.embedding import model_text
 from thoughtline.models.reranker import rerank
+from thoughtline.observing import observed
 from thoughtline.recall import ranking
 from thoughtline.recall import weights as tuned
 from thoughtline.recall.query import Query, read_query
@@ -42,35 +43,42 @@ def recall(session: Session, text: str, view: View, limit: int) -> Recall:
 
 
 def search(session: Session, text: str, view: View, limit: int) -> Found:
+    with observed("recall") as attributes:
+        found = _search(session, text, view, limit)
+        attributes["thoughtline.retrieval_mode"] = found.recall.retrieval_mode
+        return found
+
+
+def _search(session: Session, text: str, view: View, limit: int) -> Found:
     query = read_query(session, text, view)
-    vector, notice = _embed(session, query)
     count = max(limit, tuned.RERANKED) if session.reranker else limit
-    with session.database.read() as connection:
-        wanted = Search(view, query.terms, vector, query.periods, max(MIN_DEPTH, 2 * count))
-        pool = session.index.search(connection, wanted)
-        profile = session.embedder.profile if session.embedder else None
-        found = signals(query, pool, profile, tuned.WEIGHTS)
-        half_life = session.settings.half_life_days
-        best = ranking.rank(connection, view, pool, found, half_life, count + ranking.RIVALS)
-        spans = ranking.load_passages(connection, pool, best)
-        ranking.prefer_later_versions(pool, best, spans)
-        chosen = best.order()[:count].tolist()
-        hits = ranking.to_hits(
-            connection, view, query, pool, best.take(chosen), [spans[n] for n in chosen]
-        )
+    vector, notice = _embed(session, query)
+    wanted = Search(view, query.terms, vector, query.periods, max(MIN_DEPTH, 2 * count))
+    found, detour = None, None
+    if session.typesense:
+        try:
+            found = _rank(session, session.typesense, query, wanted, count)
+        except IndexUnavailable as error:
+            detour = f"Searched in the database. {error}"
+    if found is None:
+        if session.typesense and session.index.obstacle():
+            wanted = replace(wanted, vector=None)
+        found = _rank(session, session.index, query, wanted, count)
+    pool, hits = found
 
     mode: RetrievalMode = (
         "text" if not pool.similarities else "hybrid" if query.terms else "semantic"
     )
     if session.embedder and not notice and pool.scope_size:
         if not pool.similarities:
-            notice = (
-                f"{_TEXT_ONLY} No thought here has a vector of {session.embedder.name}. {_BACKFILL}"
-            )
+            lacking = f"No thought here has a vector of {session.embedder.name}. {_BACKFILL}"
+            has_some = pool.unembedded < pool.scope_size
+            notice = f"{_TEXT_ONLY} {(has_some and session.index.obstacle()) or lacking}"
         elif pool.unembedded:
             notice = (
                 f"Passages without a vector, found by words alone: {pool.unembedded:,}. {_BACKFILL}"
             )
+    notice = " ".join(filter(None, [detour, notice])) or None
     if session.reranker and len(hits) > 1:
         try:
             hits = _reranked(session, query, hits)
@@ -86,8 +94,26 @@ def search(session: Session, text: str, view: View, limit: int) -> Found:
     )
 
 
+def _rank(
+    session: Session, index: Searcher, query: Query, wanted: Search, count: int
+) -> tuple[Pool, list[Hit]]:
+    view, half_life = wanted.view, session.settings.half_life_days
+    profile = session.embedder.profile if session.embedder else None
+    with session.database.read() as connection:
+        pool = index.search(connection, wanted)
+        found = signals(query, pool, profile, tuned.WEIGHTS)
+        best = ranking.rank(connection, view, pool, found, half_life, count + ranking.RIVALS)
+        spans = ranking.load_passages(connection, pool, best)
+        ranking.prefer_later_versions(pool, best, spans)
+        chosen = best.order()[:count].tolist()
+        spans = [spans[n] for n in chosen]
+        return pool, ranking.to_hits(connection, view, query, pool, best.take(chosen), spans)
+
+
 def _embed(session: Session, query: Query) -> tuple[np.ndarray | None, str | None]:
-    if not session.embedder or not session.index.has_vectors(session.project):
+    if not session.embedder or not (session.typesense or session.index).has_vectors(
+        session.project
+    ):
         return None, None
     try:
         return session.embedder.embed_query(query.text), None

@@ -16,7 +16,7 @@ def stats(session: Session) -> Stats:
     own = thoughts.c.project == session.project
     count = func.count()
     conditions = [not_(or_(*hidden.values())), thoughts.c.pinned, *hidden.values()]
-    model = session.embedder.name if session.embedder else None
+    model = session.model
     with session.database.read() as connection:
         run = connection.execute
         total, live, pinned, *reasons = run(
@@ -24,6 +24,8 @@ def stats(session: Session) -> Stats:
         ).one()
         kinds = run(select(thoughts.c.kind, count).where(own).group_by(thoughts.c.kind)).all()
         by_project = select(thoughts.c.project, count).group_by(thoughts.c.project)
+        if session.grant.projects is not None:
+            by_project = by_project.where(thoughts.c.project.in_([*session.grant.projects, GLOBAL]))
         totals = dict(run(by_project).all())
         missing = dict(run(by_project.where(unembedded(model))).all()) if model else {}
     return Stats(

@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Engine, delete, exc, func, select
 from thoughtline.errors import StoreError
 from thoughtline.store.tables import pending_scrubs
 
+BUSY_SECONDS = 30
 ENGINE_OPTIONS: dict[str, Any] = {
     "hide_parameters": True,  # They are users' text, which has no place in an error or a log.
     "json_serializer": lambda value: msgspec.json.encode(value).decode(),
@@ -33,12 +34,23 @@ class Database(ABC):
         """A transaction that sees one state of the store throughout."""
 
     @abstractmethod
-    def write(self, project: str) -> AbstractContextManager[Connection]:
-        """A durable transaction, during which nobody else changes what `project` sees."""
+    def write(self, project: str | None = None) -> AbstractContextManager[Connection]:
+        """A durable transaction, during which nobody else writes to the store.
+
+        With a `project` it must touch nothing else, and other projects may write meanwhile.
+        """
 
     @abstractmethod
     def write_derived(self) -> AbstractContextManager[Connection]:
         """A transaction for what can be rebuilt, which therefore does not wait for the disk."""
+
+    @abstractmethod
+    def last_keys(self, connection: Connection) -> dict[str, int]:
+        """For each table, the last key that it gave out. That row may be gone."""
+
+    @abstractmethod
+    def finish_copy(self, connection: Connection, last_keys: Mapping[str, int]) -> None:
+        """After rows came with their own keys: carry on from these."""
 
     @abstractmethod
     def check(self) -> list[str]:
@@ -50,7 +62,7 @@ class Database(ABC):
 
     @abstractmethod
     def _scrub(self) -> None:
-        """Rewrite the files, so that they hold nothing of deleted rows."""
+        """Clear what deleted rows have left in the files."""
 
     @abstractmethod
     def _explain(self, error: BaseException) -> str:
@@ -78,6 +90,10 @@ class Database(ABC):
         try:
             with self._engine.connect() as connection:
                 yield connection
+        except exc.TimeoutError:
+            raise StoreError(
+                f"Every connection to {self.name} is busy. Try again, or raise pool_size."
+            ) from None
         except (exc.DBAPIError, self._engine.dialect.loaded_dbapi.Error) as error:
             cause = getattr(error, "orig", None) or error
             raise StoreError(f"Cannot use {self.name}: {self._explain(cause)}") from error

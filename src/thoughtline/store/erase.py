@@ -70,6 +70,8 @@ def _words(origin: str) -> str:
 def _remove(writer: Writer, project: str, key: int, thought_id: str) -> None:
     connection = writer.connection
     about_it = or_(edits.c.thought_key == key, edits.c.other_key == key)
+    for reached in connection.scalars(select(edits.c.project).where(about_it).distinct()):
+        writer.change.grant.require_changing(reached)
     # A reason is free text, and may quote the thought.
     touching = changes.c.key.in_(select(edits.c.change_key).where(about_it))
     connection.execute(update(changes).where(touching).values(reason=None))

@@ -4,21 +4,23 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import Connection, cast, func, or_, select
 
 from thoughtline.errors import NotFound
 from thoughtline.records import Change, Edit
 from thoughtline.store.reading import AnyRow, chunks, find_thought, id_starts_with, only
-from thoughtline.store.tables import GLOBAL, changes, edits, links, sightings, thoughts, topics
+from thoughtline.store.tables import GLOBAL, Bytewise, changes, edits
 from thoughtline.text.times import NEVER, to_datetime
 
 EDITS_SHOWN = 20
 
 _SUBJECTS = {
-    thoughts.name: "thought",
-    topics.name: "topic",
-    sightings.name: "sighting",
-    links.name: "link",
+    "thoughts": "thought",
+    "thought_topics": "topic",
+    "sightings": "sighting",
+    "links": "link",
+    "jobs": "job",
+    "tokens": "token",
 }
 _TIMES = {"at", "seen_at", "valid_until", "superseded_at"}
 _REFERENCES = {"superseded_by": "superseded_by", "other_key": "other_id"}
@@ -60,7 +62,7 @@ def find_in_journal(connection: Connection, project: str, prefix: str) -> AnyRow
     try:
         return find_thought(connection, project, prefix)
     except NotFound:
-        removed_id = edits.c.before["id"].as_string()
+        removed_id = cast(edits.c.before["id"].as_string(), Bytewise)
         query = select(edits.c.row_key.label("key"), removed_id.label("id"), edits.c.project).where(
             edits.c.change_key.in_(
                 select(changes.c.key).where(changes.c.action.in_(["undo", "erase"]))

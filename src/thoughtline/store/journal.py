@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, bindparam, delete, update
 
 from thoughtline.store.database import Database
+from thoughtline.store.grants import Grant
 from thoughtline.store.passages import SOURCE_COLUMNS, add_passages, rebuild_passages
 from thoughtline.store.prepared import inserting
 from thoughtline.store.reading import AnyRow
@@ -24,6 +25,7 @@ class OpenChange:
 
     project: str
     actor: str
+    grant: Grant
     action: str
     reason: str | None = None
     root_key: int | None = None
@@ -97,7 +99,8 @@ class Writer:
         owner: int | None = None,
         other: int | None = None,
     ) -> None:
-        """Add an edit to the journal, and nothing else."""
+        """Add an edit to the journal, and nothing else. No change gets past its grant here."""
+        self.change.grant.require_changing(project)
         values = _filled(before or {}) | _filled(after or {})
         self._edits.append(
             {
@@ -139,9 +142,12 @@ class Writer:
 
 
 @contextmanager
-def writing(database: Database, change: OpenChange) -> Iterator[Writer]:
-    """One atomic batch of `change`. No model or network call belongs inside."""
-    with database.write(change.project) as connection:
+def writing(database: Database, change: OpenChange, *, confined: bool = False) -> Iterator[Writer]:
+    """One atomic batch of `change`. No model or network call belongs inside.
+
+    A `confined` batch touches only rows of its project, and so need not hold up the others.
+    """
+    with database.write(change.project if confined else None) as connection:
         writer = Writer(connection, change)
         yield writer
         writer.flush()

@@ -10,29 +10,20 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Dialect,
-    Table,
-    Text,
-    TypeDecorator,
-    bindparam,
-    insert,
-)
+from sqlalchemy import ColumnElement, Connection, Dialect, Integer, Table, bindparam, insert
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import UserDefinedType
 
 _Convert = Callable[[Any], Any]
 
 
-class _JsonList(TypeDecorator[Sequence[Any]]):
-    impl = Text
+class _List(UserDefinedType[Sequence[Any]]):
     cache_ok = True
 
-    def process_bind_param(self, value: Sequence[Any] | None, dialect: Dialect) -> str:
-        return json.dumps(value)
+    def bind_processor(self, dialect: Dialect) -> _Convert:
+        return json.dumps if dialect.name == "sqlite" else list
 
 
 class _Among(FunctionElement[bool]):
@@ -45,16 +36,38 @@ def _among_on_sqlite(among: _Among, compiler: SQLCompiler, **options: Any) -> st
     return f"{column} IN (SELECT value FROM json_each({values}))"
 
 
+@compiles(_Among, "postgresql")
+def _among_on_postgresql(among: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(part, **options) for part in among.clauses)
+    kind = "bigint" if isinstance(next(iter(among.clauses)).type, Integer) else "text"
+    return f"{column} = ANY({values}::{kind}[])"
+
+
 def among(column: ColumnElement[Any], name: str = "keys") -> ColumnElement[bool]:
     """`column IN :name`, whose SQL does not depend on the length of the list."""
-    return _Among(column, bindparam(name, type_=_JsonList()))
+    return _Among(column, bindparam(name, type_=_List()))
+
+
+class Joined(FunctionElement[str]):
+    """An aggregate: text values with commas between. SQLAlchemy's own cannot be prepared."""
+
+    inherit_cache = True
+
+
+@compiles(Joined)
+def _joined(joined: Joined, compiler: SQLCompiler, **options: Any) -> str:
+    name = "group_concat" if compiler.dialect.name == "sqlite" else "string_agg"
+    return f"{name}({compiler.process(joined.clauses, **options)}, ',')"
 
 
 class Prepared:
-    """`columns` are those that an INSERT sets."""
+    """`columns` are those that an INSERT sets. `or_skip` has it pass over a row that exists."""
 
-    def __init__(self, statement: Any, columns: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, statement: Any, columns: Sequence[str] | None = None, *, or_skip: bool = False
+    ) -> None:
         self._statement, self._columns = statement, columns
+        self._suffix = " ON CONFLICT DO NOTHING" if or_skip else ""
         self._compiled: dict[str, _Compiled] = {}
 
     def rows(self, connection: Connection, /, **values: Any) -> list[Any]:
@@ -70,7 +83,9 @@ class Prepared:
 
     def _for(self, dialect: Dialect) -> "_Compiled":
         if dialect.name not in self._compiled:
-            self._compiled[dialect.name] = _Compiled(self._statement, self._columns, dialect)
+            compiled = _Compiled(self._statement, self._columns, dialect)
+            compiled.sql += self._suffix
+            self._compiled[dialect.name] = compiled
         return self._compiled[dialect.name]
 
 

@@ -51,11 +51,9 @@ def only(rows: Iterable[AnyRow], prefix: str, noun: str, project: str) -> AnyRow
         case [row]:
             return row
         case []:
-            listing = "history" if noun == "change" else "browse"
-            raise NotFound(
-                f"There is no {noun} {shown(prefix)} in project {shown(project)}."
-                f" `{listing}` lists the ids."
-            )
+            listing = {"change": "history", "job": "jobs"}.get(noun, "browse")
+            where = "" if noun == "job" else f" in project {shown(project)}"
+            raise NotFound(f"There is no {noun} {shown(prefix)}{where}. `{listing}` lists the ids.")
         case several:
             examples = " and ".join(row.id for row in several[:2])
             raise InvalidInput(

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -12,10 +12,9 @@ from sqlalchemy import Connection, QueuePool, create_engine, exc
 
 from thoughtline.errors import StoreError
 from thoughtline.store import schema
-from thoughtline.store.database import ENGINE_OPTIONS, Database
+from thoughtline.store.database import BUSY_SECONDS, ENGINE_OPTIONS, Database
 
 APPLICATION_ID = int.from_bytes(b"ThLn")
-BUSY_SECONDS = 30
 CACHE_KILOBYTES = 16_000
 
 _ADVICE = {
@@ -54,11 +53,19 @@ class SQLite(Database):
             _run(connection, "BEGIN")
             yield connection
 
-    def write(self, project: str) -> AbstractContextManager[Connection]:
+    def write(self, project: str | None = None) -> AbstractContextManager[Connection]:
         return self._write("FULL")
 
     def write_derived(self) -> AbstractContextManager[Connection]:
         return self._write("NORMAL")
+
+    def last_keys(self, connection: Connection) -> dict[str, int]:
+        return dict(connection.exec_driver_sql("SELECT name, seq FROM sqlite_sequence").all())
+
+    def finish_copy(self, connection: Connection, last_keys: Mapping[str, int]) -> None:
+        connection.exec_driver_sql("DELETE FROM sqlite_sequence")
+        for pair in last_keys.items():
+            connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", pair)
 
     def check(self) -> list[str]:
         with self.read() as connection:

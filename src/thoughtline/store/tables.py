@@ -93,6 +93,7 @@ thoughts = _table(
     _sparse("thoughts", "superseded_by"),
     _sparse("thoughts", "origin"),
     _sparse("thoughts", "category_id"),
+    _sparse("thoughts", "thread", "project", "at", "key"),
 )
 
 topics = _table(
@@ -179,6 +180,8 @@ passages = _table(
     Column("last_day", Integer, nullable=False),
     Column("terms", Text, nullable=False),
     Index("passages_by_thought", "thought_key"),
+    Index("passages_by_scope", "scope", "key", "length"),
+    Index("passages_by_period", "scope", "last_day", sqlite_where=text("last_day > 0")),
 )
 
 embeddings = _table(
@@ -189,4 +192,67 @@ embeddings = _table(
     Column("scale", Double, nullable=False),
     Column("vector", LargeBinary, nullable=False),
     Index("embeddings_by_passage", "passage_key", "model", unique=True),
+)
+
+# How far a Typesense collection has followed the edits and the vectors. One is `serving` recall,
+# and another may be being built. Whoever holds the lease and the latest `turn` may write to it.
+followers = _table(
+    "followers",
+    Column("alias", Text, nullable=False),
+    Column("model", Text),
+    Column("dimensions", Integer),
+    Column("serving", Boolean, nullable=False),
+    Column("edit_key", BigInteger, nullable=False),
+    Column("vector_key", BigInteger, nullable=False),
+    Column("turn", BigInteger, nullable=False),
+    Column("leased_until", BigInteger, nullable=False),
+)
+
+# The running of the store. The journal notes what people do to these, but cannot undo it.
+
+tokens = _table(
+    "tokens",
+    Column("name", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("rights", Text, nullable=False),
+    Column("projects", Json),
+    Column("write_global", Boolean, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+    Index("tokens_by_digest", "digest", unique=True),
+)
+
+PENDING = text("status IN ('queued', 'running')")
+
+jobs = _table(
+    "jobs",
+    Column("id", Bytewise, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    # When a worker may take it: a queued job's start, or the end of a running one's lease.
+    Column("due_at", BigInteger, nullable=False),
+    Index("jobs_by_id", "id", unique=True),
+    Index("jobs_pending", "name", unique=True, sqlite_where=PENDING),
+)
+
+job_runs = _table(
+    "job_runs",
+    Column("job_key", Key, ForeignKey("jobs.key", ondelete="CASCADE"), nullable=False),
+    Column("worker", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("started_at", BigInteger, nullable=False),
+    Column("finished_at", BigInteger),
+    Column("error", Text),
+    Index("job_runs_by_job", "job_key"),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("driver", Text, nullable=False),
+    Column("last_at", BigInteger, nullable=False),
 )

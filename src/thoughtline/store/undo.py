@@ -12,7 +12,7 @@ from thoughtline.store.history import chains, find_change
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow, chunks
 from thoughtline.store.succession import check_no_cycle
-from thoughtline.store.tables import GLOBAL, changes, edits, links, metadata, thoughts
+from thoughtline.store.tables import GLOBAL, changes, edits, jobs, links, metadata, thoughts, tokens
 
 
 def undo(writer: Writer, change_id: str) -> None:
@@ -29,6 +29,10 @@ def undo(writer: Writer, change_id: str) -> None:
             f"Change {asked.id} is already undone by {target.id}. Undo that to bring it back."
         )
     if blocker := _blocker(connection, target.key):
+        if not writer.change.grant.sees(blocker.project):
+            raise UndoBlocked(
+                f"Cannot undo {asked.id}: a later change in another project touched the same data."
+            )
         where = (
             "" if blocker.project in (writer.change.project, GLOBAL) else ", from its own project"
         )
@@ -41,6 +45,10 @@ def undo(writer: Writer, change_id: str) -> None:
     done = connection.execute(query).all()
     if not done:
         raise Conflict(f"Change {asked.id} cannot be undone: its thought was erased for good.")
+    if done[0].table_name in (jobs.name, tokens.name):
+        raise Conflict(
+            f"Change {asked.id} ({asked.action}) is only a record, and cannot be undone."
+        )
 
     writer.change.root_key = root
     runs = groupby(done, lambda e: (e.table_name, e.project, e.before is None, e.after is None))

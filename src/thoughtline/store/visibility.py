@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, not_, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Text, and_, bindparam, not_, or_, select
 
 from thoughtline.store.tables import GLOBAL, thoughts, topics
 from thoughtline.text.times import NEVER, now
@@ -30,18 +30,35 @@ class View:
     def scopes(self) -> list[str]:
         return [self.project, GLOBAL]
 
+    @property
+    def horizon(self) -> int:
+        return NEVER - 1 if self.as_of is None else self.as_of
+
+    @property
+    def shape(self) -> tuple[bool, ...]:
+        """Views of one shape have the same SQL, which differs only in `parameters`."""
+        return self.include_hidden, bool(self.topic), bool(self.category)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        names = "project", "horizon", "moment", "category", "topic"
+        below = {"after_topic": f"{self.topic}:", "before_topic": f"{self.topic};"}
+        return {name: getattr(self, name) for name in names} | below
+
     def retired(self, thought: Any) -> dict[str, Any]:
         """Whether a thought is not live, by reason.
 
         `thought` is anything with the columns as attributes: a row gives booleans, a record array
         gives masks, and a table's columns give SQL.
         """
-        horizon = NEVER - 1 if self.as_of is None else self.as_of
+        horizon, moment = self.horizon, self.moment
+        if thought is thoughts.c:
+            horizon, moment = self._bound("horizon"), self._bound("moment")
         return {
             "not yet said": thought.at > horizon,
             "archived": thought.archived,
             "superseded": thought.superseded_at <= horizon,
-            "expired": thought.valid_until <= self.moment,
+            "expired": thought.valid_until <= moment,
         }
 
     def hidden(self, thought: Any) -> dict[str, Any]:
@@ -59,17 +76,24 @@ class View:
         """The conditions of topic and category."""
         conditions = []
         if self.category:
-            conditions.append(thoughts.c.category_id == self.category)
+            conditions.append(thoughts.c.category_id == self._bound("category"))
         if self.topic:
             path = topics.c.path
-            below = and_(path > f"{self.topic}:", path < f"{self.topic};")
-            filed = select(topics.c.thought_key).where(or_(path == self.topic, below))
+            below = and_(path > self._bound("after_topic"), path < self._bound("before_topic"))
+            filed = select(topics.c.thought_key).where(or_(path == self._bound("topic"), below))
             conditions.append(thoughts.c.key.in_(filed))
         return conditions
 
+    def in_scope(self) -> ColumnElement[bool]:
+        return thoughts.c.project.in_([self._bound("project"), GLOBAL])
+
     def where(self) -> ColumnElement[bool]:
         """Every condition, as SQL."""
-        conditions = [thoughts.c.project.in_(self.scopes), *self.narrowing()]
+        conditions = [self.in_scope(), *self.narrowing()]
         if not self.include_hidden:
             conditions.append(not_(or_(*self.hidden(thoughts.c).values())))
         return and_(*conditions)
+
+    def _bound(self, name: str) -> Any:
+        value = self.parameters[name]
+        return bindparam(name, value, BigInteger if isinstance(value, int) else Text)

@@ -11,7 +11,7 @@ from thoughtline.capture.drafts import Draft, draft, store
 from thoughtline.capture.fields import digest
 from thoughtline.capture.linking import relation_name
 from thoughtline.errors import InvalidInput
-from thoughtline.jobs.embedding import embed_new
+from thoughtline.jobs.follow_up import follow_up
 from thoughtline.records import Import, Problem, Progress
 from thoughtline.session import Session
 from thoughtline.store.erase import erased_among
@@ -41,6 +41,7 @@ class _Run:
 def import_file(
     session: Session, path: str | os.PathLike[str], scope: str | None, progress: Progress | None
 ) -> Import:
+    session.grant.require("owner")
     draft(session, {"content": "A wrong scope is no fault of a note.", "scope": scope})
     root, notes, skipped = find_notes(path)
     reason = name_of(Path(path).absolute(), Path(path).absolute().parent)
@@ -58,7 +59,8 @@ def import_file(
             run.skipped.append(Problem(name, str(error)))
         if len(waiting) >= BATCH or number == len(notes):
             for batch in chunks(waiting, BATCH):
-                with writing(session.database, run.change) as writer:
+                confined = all(each.row["project"] == session.project for each in batch)
+                with writing(session.database, run.change, confined=confined) as writer:
                     _store(run, writer, list(batch))
             waiting = []
         if progress:
@@ -66,7 +68,7 @@ def import_file(
     if run.relations and run.added:
         with writing(session.database, run.change) as writer:
             _link(run, writer)
-    embed_new(session, list(dict.fromkeys(run.unembedded)), progress)
+    follow_up(session, list(dict.fromkeys(run.unembedded)), progress)
     change_id = run.change.id if run.change.key else None
     return Import(len(run.added), run.known, run.skipped, run.warnings, files, change_id)
 

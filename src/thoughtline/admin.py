@@ -1,0 +1,79 @@
+"""`Memory.tokens`, `Memory.jobs` and `Memory.index`. Like `Memory`, they have no logic."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from thoughtline import tokens
+from thoughtline.index import opening
+from thoughtline.jobs import control
+from thoughtline.jobs.worker import Worker
+from thoughtline.records import Drift, Job, JobReport, Progress, Rights, Schedule, Token
+from thoughtline.session import Session
+
+
+class Tokens:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def create(
+        self,
+        name: str,
+        *,
+        rights: Rights = "write",
+        projects: Sequence[str] | None = None,
+        all_projects: bool = False,
+        write_global: bool = False,
+    ) -> Token:
+        """By default it is for the current project. Its `secret` cannot be had again."""
+        return tokens.create(self._session, name, rights, projects, all_projects, write_global)
+
+    def revoke(self, name: str) -> Token:
+        """Every server refuses it from its next request on."""
+        return tokens.revoke(self._session, name)
+
+    def list(self) -> list[Token]:
+        return tokens.listed(self._session)
+
+
+class Jobs:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def report(self, *, limit: int = 20) -> JobReport:
+        """The schedules, the jobs that are not done, and the latest runs."""
+        return control.report(self._session, limit)
+
+    def get(self, id: str) -> Job:
+        return control.get(self._session, id)
+
+    def run(self, name: str, *, confirm: bool = False, reason: str | None = None) -> Job:
+        """Queue a job for now."""
+        return control.run(self._session, name, confirm, reason)
+
+    def retry(self, id: str, *, confirm: bool = False, reason: str | None = None) -> Job:
+        """Queue a failed job again."""
+        return control.retry(self._session, id, confirm, reason)
+
+    def drain(self) -> int:
+        """Do the jobs that are due, here and now, and count them."""
+        return Worker(self._session).drain()
+
+    def schedule_with(self, driver: Literal["pg_cron", "builtin"]) -> list[Schedule]:
+        """Hand the schedules to pg_cron, or take them back."""
+        return control.schedule_with(self._session, driver)
+
+
+class SearchIndex:
+    """Typesense."""
+
+    def __init__(self, session: Session) -> None:
+        session.grant.require("owner")
+        self._session = session
+
+    def reconcile(self, *, dry_run: bool = False, progress: Progress | None = None) -> Drift:
+        """Compare its schema and documents with the store, and rebuild it if they differ."""
+        return opening.required(self._session.typesense).reconcile(dry_run, progress)
+
+    def rebuild(self, *, progress: Progress | None = None) -> Drift:
+        """Fill a new collection, and then point the alias at it."""
+        return opening.required(self._session.typesense).rebuild(progress)

@@ -1,0 +1,1 @@
+"""Typesense as the search index over either database."""

@@ -1,0 +1,126 @@
+"""A durable queue in the store. A task has at most one job that is queued or running.
+
+A job can run twice, in part: a worker may die, or freeze past its lease. So every task finds out
+from the store what is left to do, and only the latest attempt may record an end.
+"""
+
+import random
+import uuid
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, and_, delete, func, insert, or_, select, update
+
+from thoughtline.store.database import Database
+from thoughtline.store.prepared import Prepared
+from thoughtline.store.reading import AnyRow
+from thoughtline.store.tables import PENDING, job_runs, jobs
+from thoughtline.text.times import DAY, now
+
+MAX_ATTEMPTS = 5
+FIRST_RETRY_SECONDS = 5.0
+"""It doubles with each attempt."""
+KEPT_SUCCESSES = 200
+KEPT_DAYS = 30
+LOST = "The worker stopped, or lost its lease."
+
+_ADD = Prepared(insert(jobs).inline(), [c.name for c in jobs.c if c.name != "key"], or_skip=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Lease:
+    name: str
+    job_key: int
+    run_key: int
+    attempt: int
+    seconds: float
+
+
+def enqueue(connection: Connection, name: str, origin: str) -> None:
+    """Does nothing if the task is queued or running already."""
+    row = {"id": str(uuid.uuid4()), "name": name, "origin": origin, "status": "queued"}
+    _ADD.run(connection, [row | {"attempts": 0, "created_at": now(), "due_at": now()}])
+
+
+def pending(connection: Connection, name: str) -> AnyRow | None:
+    return connection.execute(select(jobs).where(PENDING, jobs.c.name == name)).first()
+
+
+def claim(database: Database, names: Collection[str], worker: str, seconds: float) -> Lease | None:
+    """The job that has waited longest, which may be one whose lease has run out."""
+    while True:
+        # A time further ahead than any lease was written by a clock that has been set back since.
+        is_due = or_(jobs.c.due_at <= now(), jobs.c.due_at > now() + 2 * DAY)
+        due = select(jobs).where(PENDING, jobs.c.name.in_(names), is_due)
+        due = due.order_by(jobs.c.due_at).limit(1)
+        with database.read() as connection:  # An idle worker takes no lock.
+            if not connection.execute(due).first():
+                return None
+        with database.write_derived() as connection:
+            if (job := connection.execute(due.with_for_update(skip_locked=True)).first()) is None:
+                return None
+            own = update(jobs).where(jobs.c.key == job.key)
+            _end_runs(connection, job_runs.c.job_key == job.key, LOST)
+            if job.attempts >= MAX_ATTEMPTS:
+                connection.execute(own.values(status="failed"))
+                continue
+            attempt = job.attempts + 1
+            connection.execute(own.values(status="running", attempts=attempt, due_at=_in(seconds)))
+            run = {"job_key": job.key, "worker": worker, "status": "running", "started_at": now()}
+            key = connection.execute(insert(job_runs).values(run).returning(job_runs.c.key)).one()
+            return Lease(job.name, job.key, key[0], attempt, seconds)
+
+
+def renew(database: Database, lease: Lease) -> bool:
+    """False if another worker has taken the job over."""
+    with database.write_derived() as connection:
+        return _update_held(connection, lease, due_at=_in(lease.seconds))
+
+
+def finish(database: Database, lease: Lease, error: str | None) -> None:
+    if error is None or lease.attempt >= MAX_ATTEMPTS:
+        _let_go(database, lease, error, status="succeeded" if error is None else "failed")
+    else:
+        wait = FIRST_RETRY_SECONDS * 2 ** (lease.attempt - 1) * random.uniform(1, 1.25)
+        _let_go(database, lease, error, status="queued", due_at=_in(wait))
+
+
+def hand_back(database: Database, lease: Lease) -> None:
+    """A worker that is told to stop has not used up an attempt."""
+    reason = "The worker was shut down, and put the job back."
+    _let_go(database, lease, reason, status="queued", due_at=now(), attempts=lease.attempt - 1)
+
+
+def prune(database: Database) -> None:
+    old = and_(jobs.c.status == "failed", jobs.c.created_at < now() - KEPT_DAYS * DAY)
+    age = func.row_number().over(partition_by=jobs.c.name, order_by=jobs.c.key.desc())
+    done = select(jobs.c.key, age.label("age")).where(jobs.c.status == "succeeded").subquery()
+    surplus = jobs.c.key.in_(select(done.c.key).where(done.c.age > KEPT_SUCCESSES))
+    with database.write_derived() as connection:
+        connection.execute(delete(jobs).where(or_(old, surplus)))
+
+
+def _let_go(database: Database, lease: Lease, error: str | None, **values: Any) -> None:
+    with database.write_derived() as connection:
+        if _update_held(connection, lease, **values):
+            _end_runs(connection, job_runs.c.key == lease.run_key, error)
+
+
+def _update_held(connection: Connection, lease: Lease, **values: Any) -> bool:
+    own = jobs.c.key == lease.job_key
+    connection.execute(select(jobs.c.key).where(own).with_for_update())
+    status = connection.scalar(select(job_runs.c.status).where(job_runs.c.key == lease.run_key))
+    if status == "running":
+        connection.execute(update(jobs).where(own).values(values))
+    return bool(status == "running")
+
+
+def _end_runs(connection: Connection, which: Any, error: str | None) -> None:
+    end = {"status": "succeeded" if error is None else "failed", "error": error}
+    running = update(job_runs).where(which, job_runs.c.status == "running")
+    connection.execute(running.values(finished_at=now(), **end))
+
+
+def _in(seconds: float) -> int:
+    return now() + int(seconds * 1_000_000)

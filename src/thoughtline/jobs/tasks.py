@@ -1,0 +1,53 @@
+"""The work that jobs do. Each task may be stopped at any point, and run again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from thoughtline.errors import ModelError
+from thoughtline.jobs import queue
+from thoughtline.jobs.backfill import backfill
+from thoughtline.records import Progress
+from thoughtline.session import Session
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    run: Callable[[Session, Progress], object]
+    """It reports progress often, since that is where a worker can stop it."""
+    every_seconds: int
+    cron: str
+    """The same interval, for pg_cron."""
+    applies: Callable[[Session], object] = lambda _: True
+    """Whether a process with these settings can do it."""
+    at_start: bool = False
+
+
+def _backfill(session: Session, progress: Progress) -> None:
+    # One call at a time leaves the other cores to those who are waiting for an answer.
+    run = backfill(session, all_projects=True, concurrency=1, progress=progress)
+    if run.stopped:
+        raise ModelError(run.stopped)
+    if run.failed:
+        # Without the ids: an admin of one project may read this, and they may be another's.
+        raise ModelError(f"{run.failed[0].reason} `thoughtline maintain` names the thoughts.")
+
+
+def _index(session: Session, progress: Progress) -> None:
+    assert session.typesense
+    session.typesense.following.catch_up(progress=progress)
+
+
+def _tidy(session: Session, _: Progress) -> None:
+    session.database.scrub()
+    queue.prune(session.database)
+
+
+TASKS = {
+    "backfill": Task(_backfill, 900, "*/15 * * * *", lambda s: s.embedder, at_start=True),
+    "index": Task(_index, 60, "* * * * *", lambda s: s.typesense, at_start=True),
+    "tidy": Task(_tidy, 3600, "7 * * * *"),
+}
+
+
+def applicable(session: Session) -> dict[str, Task]:
+    return {name: task for name, task in TASKS.items() if task.applies(session)}

@@ -1,0 +1,31 @@
+"""Pages of a list. `next_offset` is the `offset` of the next one, or None after the last."""
+
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from msgspec import Meta
+
+from thoughtline.records import Change, Thought
+
+MAX_PAGE = 100
+
+Limit = Annotated[int, Meta(ge=1, le=MAX_PAGE)]
+Offset = Annotated[int, Meta(ge=0)]
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class ThoughtPage:
+    thoughts: list[Thought]
+    next_offset: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class ChangePage:
+    changes: list[Change]
+    next_offset: int | None
+
+
+def page(found: list[_T], limit: int, offset: int) -> tuple[list[_T], int | None]:
+    """`found` was read with a limit of one more."""
+    return found[:limit], offset + limit if len(found) > limit else None

@@ -1,0 +1,29 @@
+"""Opens the database that a path or a URL names."""
+
+import os
+from pathlib import Path
+
+from thoughtline.errors import InvalidInput, missing_extra
+from thoughtline.store.database import Database
+from thoughtline.store.sqlite import SQLite
+from thoughtline.text.values import check_name
+
+_POSTGRES = ("postgresql", "postgres", "postgresql+psycopg")
+
+
+def open_database(db: str, pool_size: int) -> Database:
+    scheme, is_url, _ = db.strip().partition("://")
+    if is_url and scheme.lower() in _POSTGRES:
+        try:
+            from thoughtline.store.postgres import PostgreSQL
+        except ImportError as error:
+            raise missing_extra("PostgreSQL", "postgres") from error
+        return PostgreSQL(db.strip(), pool_size)
+    if is_url and not db.strip().startswith("sqlite:///"):
+        raise InvalidInput(f"Cannot open {scheme}:// URLs. Give a path or a postgresql:// URL.")
+    path = check_name(db, "db", 4096).removeprefix("sqlite:///")
+    if path == ":memory:":
+        raise InvalidInput(
+            "A store cannot be :memory:. Give a path, perhaps in a temporary folder."
+        )
+    return SQLite(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (it never raises)

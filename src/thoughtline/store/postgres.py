@@ -1,0 +1,216 @@
+"""The shared store: PostgreSQL, in the first schema of the connection's search path."""
+
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import Connection, create_engine, text
+
+from thoughtline.errors import InvalidInput, StoreError
+from thoughtline.store import schema
+from thoughtline.store.database import BUSY_SECONDS, ENGINE_OPTIONS, Database
+from thoughtline.store.tables import metadata
+
+MIN_VERSION = 14
+
+# The URL may overrule these. They make a server that has vanished an error, and not a long wait.
+_CONNECTION = {
+    "connect_timeout": 5,
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+    "fallback_application_name": "thoughtline",
+}
+_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off"
+# A process that freezes while it holds a lock loses its connection, and with that the lock.
+_WRITE = (
+    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{BUSY_SECONDS}s';"
+    " SET LOCAL idle_in_transaction_session_timeout = '5min'; SET LOCAL jit = off"
+)
+_ADVICE = {
+    "55P03": "another process has kept it locked. Try again when that has finished.",
+    "53100": "its disk is full. Free some space and try again.",
+    "25006": "it is a read-only replica. Give the primary's URL.",
+}
+
+
+class PostgreSQL(Database):
+    """Writers take advisory locks: one on the store, and one on their project.
+
+    A write that stays within a project shares the first and owns the second, so projects do not
+    wait for each other. Any other write owns the first.
+    """
+
+    def __init__(self, url: str, pool_size: int) -> None:
+        self._options = _CONNECTION | _parse(url) | {"client_encoding": "utf8"}
+        engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self.dial,
+            isolation_level="AUTOCOMMIT",  # Transactions are begun here, with their settings.
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=BUSY_SECONDS,
+            pool_use_lifo=True,
+            use_native_hstore=False,
+            **ENGINE_OPTIONS,
+        )
+        super().__init__(engine, _name(self._options))
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def dial(self, **overrides: str) -> psycopg.Connection[Any]:
+        """A connection of the caller's own, outside the pool."""
+        return psycopg.connect(**self._options | overrides, autocommit=True)  # type: ignore[arg-type]
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._transaction(_READ)
+
+    def write(self, project: str | None = None) -> AbstractContextManager[Connection]:
+        if project is None:
+            return self._transaction(f"{_WRITE}; SELECT {self._lock(0)}")
+        own = self._lock(_number(project) | 1)
+        return self._transaction(f"{_WRITE}; SELECT {self._lock(0, '_shared')}; SELECT {own}")
+
+    def write_derived(self) -> AbstractContextManager[Connection]:
+        lock = self._lock(0, "_shared")
+        return self._transaction(f"{_WRITE}; SET LOCAL synchronous_commit = off; SELECT {lock}")
+
+    def build(self) -> AbstractContextManager[Connection]:
+        """A transaction that may take minutes. It keeps other builds waiting, but no writer."""
+        return self._transaction(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {self._lock(2)}")
+
+    def last_keys(self, connection: Connection) -> dict[str, int]:
+        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:table, 'key')::regclass)"
+        keyed = (name for name, table in metadata.tables.items() if "key" in table.c)
+        return {name: connection.scalar(text(query), {"table": name}) or 0 for name in keyed}
+
+    def finish_copy(self, connection: Connection, last_keys: Mapping[str, int]) -> None:
+        query = text("SELECT setval(pg_get_serial_sequence(:table, 'key'), :key)")
+        for name, key in last_keys.items():
+            if key:
+                connection.execute(query, {"table": name, "key": key})
+        connection.exec_driver_sql(f"ANALYZE passage_terms, {', '.join(metadata.tables)}")
+
+    def check(self) -> list[str]:
+        return []
+
+    def warnings(self) -> list[str]:
+        with self.read() as connection:
+            show = connection.exec_driver_sql
+            unsafe = [
+                n for n in ("fsync", "synchronous_commit") if show(f"SHOW {n}").scalar() == "off"
+            ]
+        return [f"The server's {name} is off, so a crash can lose changes." for name in unsafe]
+
+    def _scrub(self) -> None:
+        """This frees the space. Overwriting it would lock every server out for minutes."""
+        with self._connect() as connection:
+            connection.exec_driver_sql(
+                "VACUUM (SKIP_LOCKED) thoughts, thought_topics, sightings, passages, edits, changes"
+            )
+
+    def _explain(self, error: BaseException) -> str:
+        state = getattr(error, "sqlstate", None) or ""
+        # The lines after the first may quote a row.
+        first = " ".join(str(error).partition("\n")[0].split()).rstrip(".")
+        if state in _ADVICE:
+            return _ADVICE[state]
+        if isinstance(error, psycopg.OperationalError) and state[:2] in ("", "08", "57"):
+            return f"{first}. Check the URL, and that the server is up."
+        return f"{first}."
+
+    def _lock(self, number: int, mode: str = "") -> str:
+        return f"pg_advisory_xact_lock{mode}({_number(self.schema)}, {number})"
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self._connect() as connection:
+            try:
+                _run(connection, begin)
+            except psycopg.Error:
+                if not connection.connection.broken:
+                    raise
+                # The server has restarted since this connection was last used.
+                connection.invalidate()
+                _run(connection, begin)
+            try:
+                yield connection
+                # Also after a read: a rollback would make psycopg forget its prepared statements.
+                connection.connection.commit()
+            except psycopg.Error:
+                if connection.connection.broken:
+                    connection.invalidate()
+                raise
+
+    def _prepare(self) -> None:
+        with self.read() as connection:
+            self.schema, encoding, version = connection.exec_driver_sql(
+                "SELECT current_schema(), current_setting('server_encoding'),"
+                " current_setting('server_version_num')::int / 10000"
+            ).one()
+            if version < MIN_VERSION:
+                raise StoreError(
+                    f"{self.name} is PostgreSQL {version}. Use {MIN_VERSION} or later."
+                )
+            if encoding != "UTF8":
+                raise StoreError(f"{self.name} is in {encoding}. Create it with ENCODING 'UTF8'.")
+            if self.schema is None:
+                raise StoreError(f"No schema of the search path exists in {self.name}. Create it.")
+            if self._is_current(connection):
+                return
+        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {self._lock(0)}"
+        with self._transaction(begin) as connection:
+            if not self._is_current(connection):  # Another server may have been quicker.
+                schema.migrate(connection)
+
+    def _is_current(self, connection: Connection) -> bool:
+        query = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        present = set(connection.exec_driver_sql(query).scalars())
+        if schema.VERSION_TABLE in present:
+            return schema.is_current(connection, self.name)
+        if taken := present & metadata.tables.keys():
+            raise StoreError(
+                f"{self.name} has another program's table {min(taken)}. Choose another database,"
+                " or a schema with ?options=-csearch_path%3DNAME."
+            )
+        return False
+
+
+def _run(connection: Connection, statements: str) -> None:
+    connection.connection.cursor().execute(statements, prepare=False)  # type: ignore[call-arg]
+
+
+def _number(name: str) -> int:
+    return zlib.crc32(name.encode()) >> 1
+
+
+def _parse(url: str) -> dict[str, Any]:
+    try:
+        options = conninfo_to_dict(re.sub(r"^[^:]+", "postgresql", url))
+    except (psycopg.Error, ValueError):  # Its message would repeat the password.
+        options = None
+    # With a bare @ or / in it, part of the password is taken for the host, port or database.
+    if (
+        options is None
+        or "@" in f"{options.get('host')}{options.get('dbname')}"
+        or not re.fullmatch(r"[\d,]*", str(options.get("port", "")))
+    ):
+        raise InvalidInput(
+            "The PostgreSQL URL cannot be read. Write it like postgresql://user:password@host/name,"
+            " with special characters percent-encoded."
+        )
+    return dict(options)
+
+
+def _name(options: Mapping[str, Any]) -> str:
+    user = f"{options['user']}@" if "user" in options else ""
+    port = f":{options['port']}" if "port" in options else ""
+    return f"postgresql://{user}{options.get('host', '')}{port}/{options.get('dbname', '')}"

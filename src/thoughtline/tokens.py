@@ -1,0 +1,112 @@
+"""Tokens, with which a server's callers get a part of the owner's rights."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from sqlalchemy import bindparam, insert, select, update
+
+from thoughtline.errors import Conflict, InvalidInput, NotFound, Unauthorized, shown
+from thoughtline.records import Rights, Token
+from thoughtline.session import Session
+from thoughtline.store.grants import Grant
+from thoughtline.store.prepared import Prepared
+from thoughtline.store.reading import AnyRow
+from thoughtline.store.tables import tokens
+from thoughtline.text.times import now, to_datetime
+from thoughtline.text.values import check_choice, check_flag, check_name
+
+PREFIX = "thln_"
+MAX_NAME = 100
+
+_VALID = tokens.c.revoked_at.is_(None)
+_BY_DIGEST = Prepared(select(tokens).where(tokens.c.digest == bindparam("digest"), _VALID))
+
+
+def create(
+    session: Session,
+    name: str,
+    rights: str,
+    projects: Sequence[str] | None,
+    all_projects: bool,
+    write_global: bool,
+) -> Token:
+    session.grant.require("owner")
+    secret = PREFIX + secrets.token_hex(24)
+    row = {
+        "name": check_name(name, "name", MAX_NAME),
+        "digest": _digest(secret),
+        "rights": check_choice(rights, "rights", get_args(Rights)),
+        "projects": _projects(session, projects, check_flag(all_projects, "all_projects")),
+        "write_global": check_flag(write_global, "write_global"),
+        "created_at": now(),
+    }
+    if write_global and row["rights"] == "read":
+        raise InvalidInput("A read token cannot write to the global scope. Give it write rights.")
+    with session.write("create_token") as writer:
+        if writer.connection.scalar(select(tokens.c.key).filter_by(name=row["name"]).where(_VALID)):
+            raise Conflict(f"There is a token {shown(name)} already. Revoke it, or rename this.")
+        made = writer.connection.execute(insert(tokens).values(row).returning(tokens)).one()
+        writer.record(tokens, session.project, made.key, None, {"name": made.name})
+    return replace(_token(made), secret=secret)
+
+
+def revoke(session: Session, name: str) -> Token:
+    session.grant.require("owner")
+    named = tokens.c.name == check_name(name, "name", MAX_NAME)
+    with session.write("revoke_token") as writer:
+        ending = update(tokens).where(named, _VALID).values(revoked_at=now()).returning(tokens)
+        if (row := writer.connection.execute(ending).first()) is None:
+            raise NotFound(f"There is no valid token {shown(name)}. `tokens` lists them.")
+        writer.record(tokens, session.project, row.key, {"name": row.name}, None)
+    return _token(row)
+
+
+def listed(session: Session) -> list[Token]:
+    session.grant.require("owner")
+    with session.database.read() as connection:
+        return [_token(row) for row in connection.execute(select(tokens).order_by(tokens.c.key))]
+
+
+def sign_in(session: Session, secret: str) -> Session:
+    """It starts in the session's project if the token is for that, and else in its first."""
+    session.grant.require("owner")
+    with session.database.read() as connection:
+        rows = _BY_DIGEST.rows(connection, digest=_digest(str(secret)))
+    if not rows:
+        raise Unauthorized(
+            "The token is unknown or revoked. `thoughtline tokens create` makes one."
+        )
+    token = _token(rows[0])
+    grant = Grant(token.rights, token.projects, token.write_global)
+    project = session.project if grant.sees(session.project) else rows[0].projects[0]
+    return replace(session, project=project, actor=token.name, grant=grant)
+
+
+def _projects(session: Session, projects: Sequence[str] | None, every: bool) -> list[str] | None:
+    if every and projects is not None:
+        raise InvalidInput("Give a token either some projects or all projects, not both.")
+    if projects is None:
+        return None if every else [session.project]
+    names = [projects] if isinstance(projects, str) else projects
+    if not isinstance(names, list | tuple) or not names:
+        raise InvalidInput(f"projects cannot be {shown(projects)}. Give a list of names.")
+    return list(dict.fromkeys(check_name(name, "project") for name in names))
+
+
+def _digest(secret: str) -> str:
+    """A secret has 192 random bits, so it needs neither a salt nor a slow hash."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _token(row: AnyRow) -> Token:
+    return Token(
+        name=row.name,
+        rights=row.rights,
+        projects=None if row.projects is None else tuple(row.projects),
+        write_global=row.write_global,
+        created_at=to_datetime(row.created_at),
+        revoked_at=to_datetime(row.revoked_at) if row.revoked_at else None,
+    )

@@ -1,0 +1,82 @@
+"""Copies a whole store into an empty one, on either database, and checks the copy."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import msgspec
+from sqlalchemy import Connection, Table, func, select
+
+from thoughtline.errors import Conflict, InvalidInput, StoreError, shown
+from thoughtline.index.opening import open_index
+from thoughtline.records import Move, Progress
+from thoughtline.session import Session
+from thoughtline.store import tables
+from thoughtline.store.opening import open_database
+from thoughtline.store.prepared import inserting
+from thoughtline.store.reading import AnyRow
+
+PAGE = 500
+
+# These describe the running of the source, and would be wrong anywhere else.
+_STAYING = {tables.followers, tables.jobs, tables.job_runs, tables.schedules, tables.pending_scrubs}
+
+
+def move(session: Session, destination: str | os.PathLike[str], progress: Progress | None) -> Move:
+    """The copy is one transaction, so a failure leaves it empty. The source is only read."""
+    session.grant.require("owner")
+    if not isinstance(destination, str | os.PathLike):
+        raise InvalidInput(f"destination cannot be {shown(destination)}. Give a path or a URL.")
+    moving = [table for table in tables.metadata.sorted_tables if table not in _STAYING]
+    with closing(open_database(os.fspath(destination), pool_size=2)) as target:
+        with session.database.read() as source, target.write() as copy:
+            if any(_count(copy, table) for table in moving):
+                raise Conflict(f"{target.name} is not empty. Move the store to a new database.")
+            counts = {table.name: _copy(source, copy, table, progress) for table in moving}
+            last_keys = session.database.last_keys(source)
+            target.finish_copy(copy, {n: key for n, key in last_keys.items() if n in counts})
+            with session.database.read() as later:
+                if _journal(later) != _journal(source):
+                    raise Conflict(
+                        "The store was changed meanwhile, so nothing was moved."
+                        " Stop its servers and agents, and try again."
+                    )
+            models = source.scalars(select(tables.embeddings.c.model).distinct()).all()
+        for model in models:
+            open_index(target, model).prepare()
+        return Move(target.name, counts)
+
+
+def _copy(source: Connection, copy: Connection, table: Table, progress: Progress | None) -> int:
+    total, done, written = _count(source, table), 0, 0
+    for rows in _pages(source, table):
+        inserting(table, keyed=True).run(copy, (row._asdict() for row in rows))
+        done, written = done + len(rows), written + _checksum(rows)
+        if progress:
+            progress(f"Copying {table.name}", done, total)
+    if sum(map(_checksum, _pages(copy, table))) != written or _count(copy, table) != total:
+        raise StoreError(f"The copy of {table.name} differs from its source, so nothing was moved.")
+    return total
+
+
+def _pages(connection: Connection, table: Table) -> Iterator[Sequence[AnyRow]]:
+    (key,) = table.primary_key
+    first = query = select(table).order_by(key).limit(PAGE)
+    while rows := connection.execute(query).all():
+        yield rows
+        query = first.where(key > getattr(rows[-1], key.name))
+
+
+def _checksum(rows: Sequence[AnyRow]) -> int:
+    """A sum, because the two databases need not sort text alike."""
+    digests = (hashlib.sha256(msgspec.json.encode(tuple(row))).digest() for row in rows)
+    return sum(map(int.from_bytes, digests))
+
+
+def _count(connection: Connection, table: Table) -> int:
+    return connection.execute(select(func.count()).select_from(table)).scalar_one()
+
+
+def _journal(connection: Connection) -> object:
+    return connection.execute(select(func.count(), func.max(tables.edits.c.key))).one()

@@ -1,0 +1,104 @@
+"""The ASGI application. It keeps nothing between requests but the counts of the rate limit."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from anyio import to_thread
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from thoughtline.mcp.server import build_server
+from thoughtline.memory import Memory
+from thoughtline.observing import continuing
+from thoughtline.operations import OPERATIONS, Operation
+from thoughtline.web import openapi, rest
+from thoughtline.web.guards import Guard
+from thoughtline.web.responses import fail, respond
+
+_Handler = Callable[[Request], Awaitable[ASGIApp]]
+
+
+class _Endpoint:
+    """Answers each method with its handler, and any error as JSON."""
+
+    def __init__(self, guard: Guard | None, **handlers: _Handler) -> None:
+        self._guard, self._handlers = guard, handlers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        with continuing(request.headers):
+            try:
+                response = await self._answer(request)
+            except ClientDisconnect:
+                return
+            except Exception as error:
+                response = fail(error)
+            await response(scope, receive, send)
+
+    async def _answer(self, request: Request) -> ASGIApp:
+        if self._guard:
+            self._guard.check_source(request)
+        if not self._handlers:
+            raise HTTPException(404, "There is no such route. /openapi.json lists them.")
+        handler = self._handlers.get("GET" if request.method == "HEAD" else request.method)
+        if handler is None:
+            allowed = ", ".join(self._handlers)
+            raise HTTPException(405, f"This route takes {allowed}.", {"Allow": allowed})
+        return await handler(request)
+
+
+def build_app(memory: Memory, host: str) -> Starlette:
+    guard, description = Guard(memory, host), openapi.document()
+    sessions = StreamableHTTPSessionManager(
+        build_server(lambda context: context.request.state.memory, remote=True),  # type: ignore[union-attr]
+        stateless=True,
+        json_response=True,
+        max_request_body_size=memory.settings.max_body_bytes,
+    )
+
+    async def mcp(request: Request) -> ASGIApp:
+        request.state.memory = await guard.admit(request)
+        return sessions.handle_request
+
+    async def perform(operation: Operation, request: Request) -> ASGIApp:
+        return await rest.perform(operation, request, await guard.admit(request))
+
+    async def describe(_: Request) -> ASGIApp:
+        return respond(description)
+
+    async def alive(_: Request) -> ASGIApp:
+        return respond({"status": "ok"})
+
+    async def ready(request: Request) -> ASGIApp:
+        await to_thread.run_sync(memory.ping)
+        return await alive(request)
+
+    guarded: dict[str, dict[str, _Handler]] = {
+        # The SDK refuses GET and DELETE, but a client that has no token should first hear of that.
+        **{path: dict.fromkeys(["POST", "GET", "DELETE"], mcp) for path in ("/mcp", "/mcp/")},
+        "/openapi.json": {"GET": describe},
+    }
+    for each in OPERATIONS.values():
+        guarded.setdefault(each.path, {})[each.method] = partial(perform, each)
+    routes = [
+        # A load balancer asks these under whatever name it has for the machine.
+        Route("/healthz", _Endpoint(None, GET=alive)),
+        Route("/readyz", _Endpoint(None, GET=ready)),
+        *(Route(path, _Endpoint(guard, **handlers)) for path, handlers in guarded.items()),
+    ]
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=guard.origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Retry-After"],
+    )
+    app = Starlette(routes=routes, middleware=[cors], lifespan=lambda _: sessions.run())
+    app.router.redirect_slashes, app.router.default = False, _Endpoint(guard)
+    return app

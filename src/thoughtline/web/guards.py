@@ -1,0 +1,93 @@
+"""Who may call: the checks of host, origin, token and rate."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from anyio import to_thread
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from thoughtline.errors import InvalidInput, Unauthorized, shown
+from thoughtline.memory import Memory
+
+LOOPBACK = {"localhost", "127.0.0.1", "::1"}
+WINDOW_SECONDS = 60
+
+
+class Guard:
+    def __init__(self, memory: Memory, bound: str) -> None:
+        self._memory = memory
+        settings = memory.settings
+        self._hosts = LOOPBACK | {bound.lower(), *_hosts(settings.allowed_hosts)}
+        self.origins = [*_origins(settings.allowed_origins)]
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._window_ends = 0.0
+
+    def check_source(self, request: Request) -> None:
+        """Keeps out other sites' pages, also one whose name has been pointed at this machine."""
+        host = request.headers.get("host", "").lower()
+        own_address, _ = request.scope["server"]
+        if _hostname(f"//{host}") not in {*self._hosts, own_address}:
+            message = f"This server does not answer as {shown(host)}. Add it to allowed_hosts."
+            raise HTTPException(421, message)
+        origin = request.headers.get("origin")
+        known = [None, f"http://{host}", f"https://{host}", *self.origins]
+        if origin not in known and _hostname(str(origin)) not in LOOPBACK:
+            message = f"Pages of {shown(origin)} may not call this server. See allowed_origins."
+            raise HTTPException(403, message)
+
+    async def admit(self, request: Request) -> Memory:
+        """The memory as the request's token sees it, in the project that the request names."""
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        try:
+            if scheme.lower() != "bearer":
+                raise Unauthorized(
+                    "Send a token, as `Authorization: Bearer TOKEN`."
+                    " `thoughtline tokens create NAME` makes one."
+                )
+            view = await to_thread.run_sync(self._memory.sign_in, secret.strip())
+        except Unauthorized:
+            self._count("address", request.client.host if request.client else "")
+            raise
+        self._count("token", view.actor)
+        if len(projects := request.query_params.getlist("project")) > 1:
+            raise InvalidInput("project is given more than once. A call works on one project.")
+        return view.using(project=projects[0]) if projects else view
+
+    def _count(self, kind: str, name: str) -> None:
+        now, limit = time.monotonic(), self._memory.settings.rate_limit
+        if now >= self._window_ends:
+            self._counts.clear()
+            self._window_ends = now + WINDOW_SECONDS
+        self._counts[kind, name] += 1
+        if self._counts[kind, name] > limit:
+            wait = math.ceil(self._window_ends - now)
+            message = f"This {kind} is past {limit:,} requests a minute. Try again in {wait} s."
+            raise HTTPException(429, message, {"Retry-After": str(wait)})
+
+
+def _hostname(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+def _hosts(given: Iterable[str]) -> Iterable[str]:
+    for host in given:
+        name = _hostname(host if "//" in host else f"//{host}")
+        if not name or "*" in name:
+            raise InvalidInput(f"allowed_hosts cannot hold {shown(host)}. List each name in full.")
+        yield name
+
+
+def _origins(given: Iterable[str]) -> Iterable[str]:
+    for origin in given:
+        if not _hostname(origin) or "*" in origin or origin.rstrip("/").count("/") != 2:
+            raise InvalidInput(
+                f"allowed_origins cannot hold {shown(origin)}. Write it like https://example.com."
+            )
+        yield origin.lower().rstrip("/")

@@ -1,0 +1,55 @@
+"""Turns a request into an operation's arguments, and its result into a response."""
+
+from typing import Any
+
+import msgspec
+from anyio import to_thread
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from thoughtline.errors import InvalidInput, shown
+from thoughtline.memory import Memory
+from thoughtline.operations import Operation
+from thoughtline.web.responses import respond
+
+
+def has_body(operation: Operation) -> bool:
+    """Otherwise its arguments are in the query string."""
+    return operation.method in ("POST", "PATCH")
+
+
+async def perform(operation: Operation, request: Request, memory: Memory) -> Response:
+    pairs = [pair for pair in request.query_params.multi_items() if pair[0] != "project"]
+    if has_body(operation):
+        if pairs:
+            raise InvalidInput(f"{shown(pairs[0][0])} is in the URL. Put it in the JSON body.")
+        pairs = [*_decode(await _body(request, memory.settings.max_body_bytes)).items()]
+    given: dict[str, Any] = {}
+    for name, value in [*pairs, *request.path_params.items()]:
+        if name == "project":
+            raise InvalidInput("project is in the body. Put it in the URL, as ?project=NAME.")
+        if given.setdefault(name, value) != value:
+            raise InvalidInput(f"{shown(name)} is given twice, with different values. Give one.")
+    return await to_thread.run_sync(lambda: respond(operation.call(memory, given)))
+
+
+async def _body(request: Request, limit: int) -> bytearray:
+    too_large = HTTPException(413, f"The body is over {limit:,} bytes. Send it in parts.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    return body
+
+
+def _decode(body: bytearray) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(body or b"{}", type=dict[str, Any])
+    except (msgspec.MsgspecError, UnicodeError) as error:
+        raise InvalidInput(f"The body must be a JSON object, in UTF-8. {error}.") from None
+    except RecursionError:
+        raise InvalidInput("The body is nested too deeply. Flatten it.") from None
