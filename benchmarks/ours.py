@@ -1,21 +1,29 @@
 """Thoughtline behind the interface that the peers have, through its public API alone."""
 
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from benchmarks.datasets import Item
+from benchmarks.postgres import temporary_store
 from thoughtline import Memory
 
 
 class System:
-    def __init__(self, folder: Path, **settings: Any) -> None:
-        self._memory = Memory.open(folder / "memory.db", project="benchmark", **settings)
+    def __init__(self, folder: Path, postgres_url: str | None = None, **settings: Any) -> None:
+        self._stack = ExitStack()
+        db: Path | str = folder / "memory.db"
+        if postgres_url:
+            db = self._stack.enter_context(temporary_store(postgres_url, Path(db)))
+        self._memory = self._stack.enter_context(Memory.open(db, project="benchmark", **settings))
         self._positions: dict[str, int] = {}
 
     def load(self, project: str, items: list[Item]) -> None:
         for position, thought in enumerate(self._memory.using(project=project).capture_many(items)):
             self._positions.setdefault(thought.id, position)
+        if self._memory.settings.typesense_nodes:
+            self._memory.maintain()  # Otherwise the last few thoughts would bypass Typesense.
 
     def add(self, project: str, item: Item) -> None:
         self._memory.using(project=project).capture(**item)
@@ -31,4 +39,4 @@ class System:
         return version("thoughtline")
 
     def close(self) -> None:
-        self._memory.close()
+        self._stack.close()

@@ -41,6 +41,11 @@ def systems(arguments: argparse.Namespace) -> list[System]:
         known.append(System(f"{OURS}-reranked", options={"reranker": RERANKER}))
     if arguments.postgres:
         known.insert(3, System("mem0-pgvector", "mem0", {"postgres_url": arguments.postgres}))
+        known.append(System(f"{OURS}-postgres", options={"postgres_url": arguments.postgres}))
+    if arguments.typesense:
+        node, key = arguments.typesense
+        cluster = {"typesense_nodes": node, "typesense_api_key": key, "typesense_timeout": 60}
+        known.append(System(f"{OURS}-typesense", options=cluster))
     if unknown := set(arguments.only or ()) - {system.name for system in known}:
         sys.exit(f"There is no system {min(unknown)}. Choose from {[s.name for s in known]}.")
     return [system for system in known if not arguments.only or system.name in arguments.only]
@@ -54,7 +59,8 @@ def parser(description: str | None, *, peers: bool = False) -> argparse.Argument
     made.add_argument("--work", type=Path, default=Path(".bench"), help="for stores and peers")
     if peers:
         made.add_argument("--only", nargs="+", metavar="SYSTEM", help=f"such as {OURS} or mem0")
-        made.add_argument("--postgres", metavar="URL", help="adds mem0 on pgvector")
+        made.add_argument("--postgres", metavar="URL", help="adds us and mem0 on pgvector")
+        made.add_argument("--typesense", nargs=2, metavar=("URL", "KEY"), help="a throwaway one")
     return made
 
 

@@ -34,7 +34,7 @@ def api(admin):
 def test_every_operation_works(api, plain):
     used = set()
 
-    def call(name, id=None, **arguments):
+    def call(name, id=None, /, **arguments):
         used.add(name)
         operation = OPERATIONS[name]
         place = "json" if operation.method in ("POST", "PATCH") else "params"

@@ -109,6 +109,8 @@ def test_a_store_that_is_not_for_this_release_is_refused(new_store):
 
 def test_the_longest_names_fit_in_any_script(plain):
     name = "".join(chr(0x20000 + n * 7919 % 40_000) for n in range(500))
-    view = plain.using(project=name[:200], actor=name[:200])
-    thought = view.capture("long names", thread=name, author=name[:200], topics=[name[:100]])
+    view = plain.using(project=name[:125], actor=name)
+    thought = view.capture("long names", thread=name, author=name, topics=[name[:200]])
     assert view.recall("names").hits[0].thought == thought
+    with pytest.raises(InvalidInput, match="500 bytes"):
+        plain.using(project=name[:126])

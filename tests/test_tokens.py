@@ -90,7 +90,7 @@ def test_another_project_cannot_be_reached_or_even_seen(plain, holder):
     shared = plain.capture("zebra known to all", scope="global")
     theirs = other.capture("zebra confidential", topics=["confidential"])
     other.link(theirs.id, shared.id, reason="confidential")
-    other.revise(shared.id, confidence=0.5, reason="confidential")
+    other.revise(shared.id, confidence=0.5)
     admin = holder("admin", write_global=True)
     ours = admin.capture("zebra of ours")
     refused(Forbidden, [lambda: admin.using(project="merger")])

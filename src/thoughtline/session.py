@@ -17,7 +17,7 @@ from thoughtline.store.grants import OWNER, Grant
 from thoughtline.store.journal import OpenChange, Writer, writing
 from thoughtline.store.opening import open_database
 from thoughtline.text.secrets import mask
-from thoughtline.text.values import check_name, check_text
+from thoughtline.text.values import check_name, check_project, check_text
 
 if TYPE_CHECKING:
     from thoughtline.index.typesense.searching import TypesenseIndex
@@ -43,7 +43,7 @@ class Session:
         return self.embedder.name if self.embedder else None
 
     def using(self, project: str | None, actor: str | None) -> "Session":
-        project = self.project if project is None else check_name(project, "project")
+        project = self.project if project is None else check_project(project)
         self.grant.require_project(project)
         if actor is not None:
             self.grant.require("owner")
@@ -69,7 +69,7 @@ class Session:
 
 def open_session(settings: Settings) -> Session:
     project = project_of(Path()) if settings.project is None else settings.project
-    project = check_name(project, "project")
+    project = check_project(project)
     actor = check_name(_login() if settings.actor is None else settings.actor, "actor")
     embedder = None if settings.embedding_model.lower() == NO_MODEL else Embedder(settings)
     reranker = LocalModel(settings.reranker, settings) if settings.reranker else None

@@ -16,7 +16,7 @@ from thoughtline.store.prepared import Prepared
 from thoughtline.store.reading import AnyRow
 from thoughtline.store.tables import tokens
 from thoughtline.text.times import now, to_datetime
-from thoughtline.text.values import check_choice, check_flag, check_name
+from thoughtline.text.values import check_choice, check_flag, check_name, check_project
 
 PREFIX = "thln_"
 MAX_NAME = 100
@@ -93,7 +93,7 @@ def _projects(session: Session, projects: Sequence[str] | None, every: bool) -> 
     names = [projects] if isinstance(projects, str) else projects
     if not isinstance(names, list | tuple) or not names:
         raise InvalidInput(f"projects cannot be {shown(projects)}. Give a list of names.")
-    return list(dict.fromkeys(check_name(name, "project") for name in names))
+    return list(dict.fromkeys(check_project(name) for name in names))
 
 
 def _digest(secret: str) -> str:

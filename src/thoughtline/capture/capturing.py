@@ -45,10 +45,13 @@ def _write(
     session: Session, drafts: list[Draft], reason: str | None, progress: Progress | None
 ) -> list[Thought]:
     change = session.change("capture", reason)
+    projects = {each.row["project"] for each in drafts}
+    for project in projects:
+        session.grant.require_changing(project)
     # Only a replacement can be refused once writing has begun, and then nothing may stay.
     replaces = any(each.supersedes is not None for each in drafts)
     size = len(drafts) if replaces else BATCH
-    confined = not replaces and all(each.row["project"] == session.project for each in drafts)
+    confined = not replaces and projects == {session.project}
     stored: list[Thought] = []
     unembedded: list[int] = []
     for batch in chunks(drafts, size):

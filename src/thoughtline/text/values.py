@@ -36,6 +36,14 @@ def check_name(value: object, name: str, limit: int = MAX_NAME) -> str:
     return text
 
 
+def check_project(value: object) -> str:
+    """In bytes, so that a project and a thread fit in one entry of PostgreSQL's index."""
+    name = check_name(value, "project")
+    if len(name.encode()) > MAX_NAME:
+        raise InvalidInput(f"project is too long: over {MAX_NAME} bytes in UTF-8. Shorten it.")
+    return name
+
+
 def check_choice(value: object, name: str, choices: Sequence[_Choice]) -> _Choice:
     chosen = value.strip().lower() if isinstance(value, str) else None
     if chosen not in choices:
