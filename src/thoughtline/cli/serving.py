@@ -53,7 +53,7 @@ def worker(memory: "Memory") -> None:
         memory.warm_up()
         warn("Waiting for jobs. `thoughtline jobs` shows them.")
         while True:
-            time.sleep(3600)
+            time.sleep(0.5)  # A signal that reaches another thread does not end a sleep.
 
 
 @contextmanager
