@@ -89,19 +89,14 @@ def _files(path):
     return subprocess.check_output([sys.executable, "-c", script, *path.parent.iterdir()])
 
 
-class EmbeddingServer(ThreadingHTTPServer):
-    """Speaks OpenAI's embeddings protocol on loopback. A vector counts a text's hashed words."""
+class LoopbackServer(ThreadingHTTPServer):
+    """An OpenAI-compatible endpoint that holds its answers until `answering` is set."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.status, self.poison, self.size, self.body = 200, None, 64, None
-        self.requests, self.keys = [], []
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answering = threading.Event()
         self.answering.set()
-        self.settings = {
-            "embedding_url": f"http://127.0.0.1:{self.server_port}/v1",
-            "embedding_model": "toy",
-        }
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -118,6 +113,24 @@ class EmbeddingServer(ThreadingHTTPServer):
 
     def handle_error(self, *_):
         """A caller that was killed does not read its answer."""
+
+    def reply(self, handler, status, body):
+        handler.send_response(status)
+        handler.send_header("Content-Type", "application/json")
+        handler.send_header("Content-Length", str(len(body)))
+        handler.send_header("Retry-After-Ms", "1")
+        handler.end_headers()
+        handler.wfile.write(body)
+
+
+class EmbeddingServer(LoopbackServer):
+    """A vector counts a text's hashed words."""
+
+    def __init__(self):
+        super().__init__(_Handler)
+        self.status, self.poison, self.size, self.body = 200, None, 64, None
+        self.requests, self.keys = [], []
+        self.settings = {"embedding_url": self.url, "embedding_model": "toy"}
 
     def vector(self, text):
         vector = [0.01] * self.size
@@ -136,12 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
         poisoned = server.poison and any(server.poison in text for text in texts)
         rows = [{"index": n, "embedding": server.vector(text)} for n, text in enumerate(texts)]
         body = server.body or json.dumps({"data": rows}).encode()
-        self.send_response(400 if poisoned else server.status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(body)
+        server.reply(self, 400 if poisoned else server.status, body)
 
     def log_message(self, *_):
         pass

@@ -106,3 +106,18 @@ def test_a_closed_pipe_is_no_error(plain):
         process.stdout.read(10)
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_consolidate_review_resolve_and_undo(plain):
+    for text in ("The pool size is 10.", "The pool size is \x1b[2J 20.", "Use tabs", "use tabs."):
+        plain.capture(text)
+    rules = *NO_MODEL, "--set", "inference_model=none"
+    assert "nothing has changed" in run("consolidate", "--dry-run", *rules).stdout
+    assert "Merged: 1. Replaced: 0. Left open: 1." in run("consolidate", *rules).stdout
+    listed = run("review").stdout
+    assert "[newer]" in listed and "tabs" not in listed and "\x1b" not in listed
+    (review,) = run_json("review")
+    assert run_json("review", "resolve", review["id"][:8], "keep-a")["status"] == "replaced"
+    assert "undone" in run("review", "undo", review["id"]).stdout
+    assert "review of" in run("history").stdout
+    assert len(run_json("review", "--status", "all")) == 2

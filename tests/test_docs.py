@@ -32,7 +32,7 @@ def test_the_readmes_commands_run(tmp_path):
         r"(?:^|&& )thoughtline (.+?)(?= &&|$)", "".join(blocks("README.md", "sh")), re.M
     )
     results = [run(*shlex.split(command, comments=True)) for command in commands]
-    assert [(bool(result.stdout), result.returncode) for result in results] == [(True, 0)] * 6
+    assert [(bool(result.stdout), result.returncode) for result in results] == [(True, 0)] * 7
     assert "Fly.io" in results[1].stdout and "masked:" in results[4].stdout
 
 

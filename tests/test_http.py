@@ -43,6 +43,7 @@ def test_every_operation_works(api, plain):
         return response.json()
 
     thought = call("capture_thought", content="We deploy on Fly.io", topics=["ops"], reason="why")
+    assert thought.pop("may_replace") == []
     assert thought == call("get_thought", thought["id"][:8]) == run_json("get", thought["id"])
     a = thought["id"]
     (b,) = (each["id"] for each in call("capture_thoughts", items=[{"content": "Backups run"}]))
@@ -61,6 +62,11 @@ def test_every_operation_works(api, plain):
     assert call("thought_facets")["topics"] == {"ops": 1}
     call("erase_thought", b)
     assert call("thought_stats")["total"] == plain.stats().total == 1
+    call("capture_thought", content="we deploy on Fly.io.", author="ana")
+    (review,) = call("consolidate")["reviews"]
+    assert call("undo_review", review["id"]) == call("get_review", review["id"])
+    assert call("resolve_review", review["id"], verdict="keep_both")["status"] == "kept"
+    assert [len(call("list_reviews", status=s)["reviews"]) for s in ("open", "all")] == [0, 1]
     assert call("backfill_embeddings")["missing"] == 0
     job = call("run_job", name="tidy", confirm=True)
     eventually(lambda: call("get_job", job["id"])["status"] == "succeeded")

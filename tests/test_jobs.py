@@ -6,7 +6,8 @@ from servers import postgres_role, required
 from support import AWS_KEY, eventually, fill, run, run_json, running, sql
 
 from thoughtline import Conflict, InvalidInput, Memory
-from thoughtline.jobs import queue, tasks
+from thoughtline.jobs import queue
+from thoughtline.workers import tasks
 
 HOUR = 3600 * 10**6
 
@@ -114,7 +115,7 @@ def test_a_worker_that_is_stopped_puts_its_job_back(plain, endpoint):
 
 def test_schedules_run_at_the_start_and_once_after_a_long_sleep(plain, db, endpoint):
     fill(plain)
-    with Memory.open(**endpoint.settings, schedules_off="tidy") as memory:
+    with Memory.open(**endpoint.settings, schedules_off="tidy,consolidate") as memory:
         memory.warm_up()
         eventually(lambda: statuses(memory, "backfill") == ["succeeded"])
         plain.capture("Stored by a process that has no model")
@@ -125,6 +126,7 @@ def test_schedules_run_at_the_start_and_once_after_a_long_sleep(plain, db, endpo
         assert {s.name: s.driver for s in report.schedules} == {
             "backfill": "builtin",
             "tidy": "off",
+            "consolidate": "off",
         }
 
 
@@ -155,13 +157,14 @@ def test_a_setting_or_driver_that_cannot_work_is_named():
 def test_pg_cron_when_absent_present_failing_and_forbidden(plain, db, monkeypatch):
     """One test, because a server has one pg_cron."""
     monkeypatch.setenv("THOUGHTLINE_EMBEDDING_MODEL", "none")
+    monkeypatch.setenv("THOUGHTLINE_SCHEDULES_OFF", "consolidate")
     server = required("TEST_POSTGRES_URL")
     sql(server, "DROP EXTENSION IF EXISTS pg_cron")
     assert "no pg_cron" in run("jobs", "schedule", "pg_cron").stderr
 
     sql(server, "CREATE EXTENSION pg_cron")
     for _ in range(2):
-        assert [s["driver"] for s in run_json("jobs", "schedule", "pg_cron")] == ["pg_cron"]
+        assert [s["driver"] for s in run_json("jobs", "schedule", "pg_cron")] == ["pg_cron", "off"]
     assert sql(server, "UPDATE cron.job SET schedule = '1 seconds' RETURNING 1") == [(1,)]
     (job,) = eventually(lambda: plain.jobs.report().jobs)
     assert (job.name, job.origin, plain.jobs.drain() > 0) == ("tidy", "pg_cron", True)
@@ -178,4 +181,4 @@ def test_pg_cron_when_absent_present_failing_and_forbidden(plain, db, monkeypatc
 
     sql(server, "DROP EXTENSION pg_cron")
     assert "no pg_cron" in plain.jobs.report().notice
-    assert [s.driver for s in plain.jobs.schedule_with("builtin")] == ["builtin"]
+    assert [s.driver for s in plain.jobs.schedule_with("builtin")] == ["builtin"] * 2

@@ -9,9 +9,11 @@ from thoughtline import AsyncMemory, InvalidInput, Memory, NotFound
 
 def test_the_public_names():
     assert " ".join(thoughtline.__all__) == (
-        "AsyncMemory Backfill Change Check Conflict Context Drift Edit Facets Forbidden Hit Import"
+        "AsyncMemory Backfill Change Check Conflict Consolidation Context Drift Edit Facets"
+        " Forbidden Hit Import"
         " IndexUnavailable InvalidInput Job JobReport Link Linked Maintenance Memory ModelError"
-        " Move NotFound Problem Recall Related Run Schedule Stats StoreError Summary Thought"
+        " Move NotFound Problem Recall Related Review Run Schedule Stats StoreError Summary"
+        " Suspect Thought"
         " ThoughtlineError Token Topic Unauthorized UndoBlocked Why"
     )
     assert all(inspect.isclass(getattr(thoughtline, name)) for name in thoughtline.__all__)

@@ -21,8 +21,9 @@ READ_ONLY = {
     "list_thoughts",
     "get_thought",
     "thought_stats",
+    "list_reviews",
 }
-DESTRUCTIVE = {"update_thought", "archive_thought"}
+DESTRUCTIVE = {"update_thought", "archive_thought", "resolve_review"}
 ADDITIVE = {"capture_thought", "link_thoughts", "backfill_embeddings"}
 
 
@@ -145,3 +146,18 @@ def test_it_exits_when_its_input_closes_and_leaves_no_child(plain, stalled_downl
         assert server.wait(timeout=60) == 0
     with pytest.raises(ProcessLookupError):
         os.killpg(server.pid, 0)
+
+
+async def test_an_agent_settles_a_conflict_on_the_spot_or_from_the_queue(memory):
+    async with connect() as (_, call):
+        old = await call("capture_thought", content="The API timeout is 30 seconds.")
+        new = await call("capture_thought", content="The API timeout is 60 seconds.")
+        assert "may_replace" not in old
+        assert [each["id"] for each in new["may_replace"]] == [old["id"]]
+        await call("update_thought", id=old["id"], superseded_by=new["id"])
+        await call("capture_thought", content="The API timeout is 90 seconds.")
+        memory.consolidate()
+        (review,) = (await call("list_reviews"))["reviews"]
+        assert (await call("resolve_review", id=review["id"], verdict="replace"))["b_text"]
+        assert (await call("list_reviews"))["reviews"] == []
+    assert [thought.content for thought in memory.browse()] == ["The API timeout is 90 seconds."]

@@ -11,11 +11,15 @@ from thoughtline.store.schema import VERSIONS
 pytestmark = pytest.mark.on("sqlite")
 
 
+def released(folder, version):
+    path = folder / "released.db"
+    path.write_bytes(gzip.decompress((ROOT / f"tests/stores/{version}.db.gz").read_bytes()))
+    return path
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_thoughts_vectors_links_and_journal_survive(tmp_path, version):
-    path = tmp_path / "released.db"
-    path.write_bytes(gzip.decompress((ROOT / f"tests/stores/{version}.db.gz").read_bytes()))
-    with Memory.open(path) as memory:
+    with Memory.open(released(tmp_path, version)) as memory:
         recall = memory.recall("where is the app hosted?")
         current = recall.hits[0].thought
         assert (recall.retrieval_mode, current.content) == (
@@ -33,3 +37,12 @@ def test_thoughts_vectors_links_and_journal_survive(tmp_path, version):
         assert memory.capture(shared.content, scope="global").id == shared.id
         memory.undo(memory.history(current.id)[0].id)
         assert memory.get(current.id).content == "We deploy on Fly.io"
+
+
+@pytest.mark.parametrize("version", VERSIONS[2:])
+def test_reviews_and_their_verdicts_survive(tmp_path, version):
+    with Memory.open(released(tmp_path, version), project="reviewed") as memory:
+        pending, merged = memory.reviews.list()
+        assert memory.reviews.undo(merged.id).status == "undone"
+        assert memory.reviews.resolve(pending.id, "replace").status == "replaced"
+        assert memory.stats().live == 3

@@ -1,6 +1,7 @@
 """Any run of changes, undone in reverse, restores the starting state."""
 
 from contextlib import suppress
+from typing import get_args
 
 import pytest
 from hypothesis import settings
@@ -15,8 +16,11 @@ from hypothesis.stateful import (
 from support import dangling, fill, sql
 
 from thoughtline import Conflict, InvalidInput, Memory, NotFound
+from thoughtline.records import Verdict
 
-TEXTS = st.sampled_from(["red fox", "blue fox", "ok", "fox " * 700, "red\nhen?"])
+TEXTS = st.sampled_from(
+    ["red fox", "Red fox.", "no red fox", "blue fox", "ok", "fox " * 700, "red\nhen?"]
+)
 TIMES = st.sampled_from(["2020-01-01", "2024-06-01", "2999-01-01"])
 FIELDS = st.fixed_dictionaries(
     {},
@@ -41,8 +45,8 @@ class Changes(RuleBasedStateMachine):
     def __init__(self, db):
         super().__init__()
         self.db = db
-        self.memory = Memory.open(self.db, embedding_model="none")
-        fill(self.memory, ["red fox", "grey fox", "old fox"], thread="t")
+        self.memory = Memory.open(self.db, embedding_model="none", inference_model="none")
+        fill(self.memory, ["red fox", "no red fox", "old fox", "Old fox!"], thread="t")
         self.steps = []
 
     def state(self):
@@ -91,6 +95,19 @@ class Changes(RuleBasedStateMachine):
     @rule(a=PICK, b=PICK, verb=st.sampled_from(["link", "unlink"]))
     def link(self, a, b, verb):
         self.attempt(getattr(self.memory, verb), self.thought(a % 3), self.thought(b % 3))
+
+    @rule()
+    def consolidate(self):
+        self.attempt(self.memory.consolidate)
+
+    @rule(pick=PICK, verdict=st.sampled_from([None, *get_args(Verdict)]), text=st.none() | TEXTS)
+    def review(self, pick, verdict, text):
+        self.consolidate()
+        ids = [review.id for review in self.memory.reviews.list()] or ["0"]
+        if verdict:
+            self.attempt(self.memory.reviews.resolve, ids[pick % len(ids)], verdict, content=text)
+        else:
+            self.attempt(self.memory.reviews.undo, ids[pick % len(ids)])
 
     @rule(pick=PICK)
     def undo_any(self, pick):

@@ -1,14 +1,56 @@
-"""`Memory.tokens`, `Memory.jobs` and `Memory.index`. Like `Memory`, they have no logic."""
+"""`Memory.reviews`, `.tokens`, `.jobs` and `.index`. Like `Memory`, they have no logic."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from thoughtline import tokens
+from thoughtline.consolidation import reviewing
 from thoughtline.index import opening
-from thoughtline.jobs import control
-from thoughtline.jobs.worker import Worker
-from thoughtline.records import Drift, Job, JobReport, Progress, Rights, Schedule, Token
+from thoughtline.records import (
+    Drift,
+    Job,
+    JobReport,
+    Progress,
+    Review,
+    ReviewKind,
+    ReviewStatus,
+    Rights,
+    Schedule,
+    Token,
+    Verdict,
+)
 from thoughtline.session import Session
+from thoughtline.workers import control
+from thoughtline.workers.worker import Worker
+
+
+class Reviews:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def get(self, id: str) -> Review:
+        return reviewing.get(self._session, id)
+
+    def resolve(
+        self, id: str, verdict: Verdict, *, content: str | None = None, reason: str | None = None
+    ) -> Review:
+        """With `content`, a merge or a replacement writes a new thought in place of both."""
+        return reviewing.resolve(self._session, id, verdict, content, reason)
+
+    def undo(self, id: str, *, reason: str | None = None) -> Review:
+        """Take one verdict back, also out of a run that gave many."""
+        return reviewing.undo(self._session, id, reason)
+
+    def list(
+        self,
+        *,
+        status: ReviewStatus | None = None,
+        kind: ReviewKind | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[Review]:
+        """The project's and the global scope's, open and settled, newest first."""
+        return reviewing.listed(self._session, status, kind, limit, offset)
 
 
 class Tokens:

@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from anyio import CancelScope, to_thread
 
-from thoughtline.admin import Jobs, SearchIndex, Tokens
+from thoughtline.admin import Jobs, Reviews, SearchIndex, Tokens
 from thoughtline.memory import Memory
 from thoughtline.settings import Settings
 
@@ -28,6 +28,13 @@ def _awaitable(
 class _Part:
     def __init__(self, blocking: object) -> None:
         self._blocking = blocking
+
+
+class AsyncReviews(_Part):
+    get = _awaitable(Reviews.get)
+    resolve = _awaitable(Reviews.resolve)
+    undo = _awaitable(Reviews.undo)
+    list = _awaitable(Reviews.list)
 
 
 class AsyncTokens(_Part):
@@ -91,6 +98,10 @@ class AsyncMemory:
         return self._blocking.settings
 
     @property
+    def reviews(self) -> AsyncReviews:
+        return AsyncReviews(self._blocking.reviews)
+
+    @property
     def tokens(self) -> AsyncTokens:
         return AsyncTokens(self._blocking.tokens)
 
@@ -139,6 +150,8 @@ class AsyncMemory:
     erase = _awaitable(Memory.erase)
     history = _awaitable(Memory.history)
     undo = _awaitable(Memory.undo)
+    consolidate = _awaitable(Memory.consolidate)
+    may_replace = _awaitable(Memory.may_replace)
     import_file = _awaitable(Memory.import_file)
     move = _awaitable(Memory.move)
     facets = _awaitable(Memory.facets)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from sqlalchemy import func, select
 
 from thoughtline.errors import ModelError, StoreError
-from thoughtline.jobs import control
 from thoughtline.models.reranker import rerank
 from thoughtline.recall.stats import stats
 from thoughtline.records import Check
 from thoughtline.session import Session
 from thoughtline.settings import config_path
 from thoughtline.store.tables import pending_scrubs
+from thoughtline.workers import control
 
 
 def doctor(session: Session) -> list[Check]:

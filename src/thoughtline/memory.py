@@ -5,17 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from thoughtline import doctor, tokens
-from thoughtline.admin import Jobs, SearchIndex, Tokens
+from thoughtline.admin import Jobs, Reviews, SearchIndex, Tokens
 from thoughtline.capture import capturing, linking, reverting, revising
-from thoughtline.jobs import backfill, control
+from thoughtline.consolidation import findings, running
+from thoughtline.jobs import backfill
 from thoughtline.jobs.embedding import BATCH_SIZE
-from thoughtline.jobs.worker import Worker
 from thoughtline.recall import context, facets, listing, related, searching, stats, summary
 from thoughtline.recall.query import read_view
 from thoughtline.records import (
     Backfill,
     Change,
     Check,
+    Consolidation,
     Context,
     Facets,
     Import,
@@ -30,11 +31,14 @@ from thoughtline.records import (
     Scope,
     Stats,
     Summary,
+    Suspect,
     Thought,
     When,
 )
 from thoughtline.session import Session, open_session
 from thoughtline.settings import Settings, load_settings
+from thoughtline.workers import control
+from thoughtline.workers.worker import Worker
 
 
 class Memory:
@@ -91,6 +95,10 @@ class Memory:
     @property
     def settings(self) -> Settings:
         return self._session.settings
+
+    @property
+    def reviews(self) -> Reviews:
+        return Reviews(self._session)
 
     @property
     def tokens(self) -> Tokens:
@@ -188,10 +196,11 @@ class Memory:
         category: str | None = None,
         as_of: When | None = None,
         include_hidden: bool = False,
+        prose: bool = False,
     ) -> Summary:
-        """Sentences that sum up at most `limit` thoughts, each with its thought's id."""
+        """Sums up at most `limit` thoughts, citing their ids. `prose` needs an LLM."""
         view = read_view(self._session, topic, category, as_of, include_hidden)
-        return summary.summarize(self._session, query, view, limit, budget)
+        return summary.summarize(self._session, query, view, limit, budget, prose)
 
     def related(
         self, id: str, *, limit: int = 10, as_of: When | None = None, include_hidden: bool = False
@@ -293,6 +302,16 @@ class Memory:
         """Restore the state before a change. The undo is a change too, and can be undone."""
         return reverting.undo(self._session, change_id, reason)
 
+    def consolidate(
+        self, dry_run: bool = False, *, progress: Progress | None = None
+    ) -> Consolidation:
+        """Examine what is new or changed, apply what is safe as one change, and open reviews."""
+        return running.consolidate(self._session, dry_run, progress)
+
+    def may_replace(self, id: str) -> list[Suspect]:
+        """The earlier thoughts that this one seems to repeat or to contradict."""
+        return findings.may_replace(self._session, id)
+
     def import_file(
         self,
         path: str | os.PathLike[str],
@@ -359,7 +378,7 @@ class Memory:
         )
 
     def maintain(self, *, progress: Progress | None = None) -> Maintenance:
-        """Run all of the store's pending background work now."""
+        """Run all of the store's pending background work now, but for consolidation."""
         return control.maintain(self._session, progress)
 
     def warm_up(self) -> None:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from thoughtline.index.opening import open_index, open_typesense
 from thoughtline.index.pool import Index
 from thoughtline.models.cache import LocalModel
+from thoughtline.models.chat import Chat
 from thoughtline.models.embedder import Embedder
+from thoughtline.models.inference import Inference
 from thoughtline.projects import project_of
 from thoughtline.settings import Settings
 from thoughtline.store.database import Database
@@ -32,6 +34,8 @@ class Session:
     database: Database
     embedder: Embedder | None
     reranker: LocalModel | None
+    inference: Inference | None
+    chat: Chat | None
     index: Index
     typesense: "TypesenseIndex | None"
     project: str
@@ -73,6 +77,8 @@ def open_session(settings: Settings) -> Session:
     actor = check_name(_login() if settings.actor is None else settings.actor, "actor")
     embedder = None if settings.embedding_model.lower() == NO_MODEL else Embedder(settings)
     reranker = LocalModel(settings.reranker, settings) if settings.reranker else None
+    inference = None if settings.inference_model.lower() == NO_MODEL else Inference(settings)
+    chat = Chat(settings) if settings.llm_url or settings.llm_model else None
     model = embedder.name if embedder else None
     database = open_database(settings.db, settings.pool_size)
     try:
@@ -80,7 +86,9 @@ def open_session(settings: Settings) -> Session:
     except BaseException:
         database.close()
         raise
-    return Session(settings, database, embedder, reranker, index, typesense, project, actor)
+    return Session(
+        settings, database, embedder, reranker, inference, chat, index, typesense, project, actor
+    )
 
 
 def _login() -> str:

@@ -30,6 +30,15 @@ class Settings(msgspec.Struct, frozen=True):
     embedding_timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 20.0
     min_similarity: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
     reranker: str | None = None
+    duplicate_similarity: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
+    inference_model: Annotated[str, msgspec.Meta(min_length=1)] = (
+        "cross-encoder/nli-MiniLM2-L6-H768"
+    )
+    llm_model: str | None = None
+    llm_url: str | None = None
+    llm_api_key: str | None = None
+    llm_timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 60.0
+    llm_max_calls: Annotated[int, msgspec.Meta(ge=0)] = 50
     model_cache: str = msgspec.field(
         default_factory=lambda: str(platformdirs.user_cache_path(APP) / "models")
     )

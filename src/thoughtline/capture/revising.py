@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from thoughtline.capture.drafts import topic_row
 from thoughtline.capture.fields import THOUGHT_FIELDS, check_names, derived, read_fields
@@ -13,7 +13,7 @@ from thoughtline.records import Thought
 from thoughtline.session import Session
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow, find_thought, load_thoughts
-from thoughtline.store.succession import follow, revive, supersede
+from thoughtline.store.succession import follow, replaced_from, revive, supersede
 from thoughtline.store.tables import sightings, thoughts, topics
 
 REVISE_FIELDS = (*THOUGHT_FIELDS, "outcome", "pinned", "archived", "superseded_by")
@@ -73,9 +73,4 @@ def _refile(writer: Writer, row: AnyRow, paths: list[str]) -> None:
 
 def _replace(writer: Writer, old_id: str, new_id: str) -> None:
     old, new = (find_thought(writer.connection, writer.change.project, i) for i in (old_id, new_id))
-    # Of a successor that was said before and came back, the return is what replaces.
-    again = select(func.min(sightings.c.at)).where(
-        sightings.c.thought_key == new.key, sightings.c.at > old.at
-    )
-    since = writer.connection.scalar(again) if new.at < old.at else None
-    supersede(writer, old, new, new.at if since is None else since)
+    supersede(writer, old, new, replaced_from(writer.connection, old, new))

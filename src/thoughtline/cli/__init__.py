@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from thoughtline.cli import changing, keeping, reading, serving, team  # noqa: F401 (add verbs)
+from thoughtline.cli import changing, keeping, reading, reviewing, serving, team  # noqa: F401 (add verbs)
 from thoughtline.cli.app import app
 from thoughtline.cli.terminal import warn
 from thoughtline.errors import ThoughtlineError

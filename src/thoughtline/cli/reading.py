@@ -76,6 +76,7 @@ def summarize(
     category: o.Category = None,
     as_of: o.AsOf = None,
     include_hidden: o.Hidden = False,
+    prose: Annotated[bool, Option(help="Have the LLM write it.")] = False,
 ) -> records.Summary:
     """Sum up thoughts in their own sentences, with their ids."""
     return memory.summarize(
@@ -86,6 +87,7 @@ def summarize(
         category=category,
         as_of=as_of,
         include_hidden=include_hidden,
+        prose=prose,
     )
 
 

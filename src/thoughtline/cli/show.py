@@ -35,7 +35,7 @@ def thought(thought: Thought) -> None:
 def thoughts(page: Sequence[Thought]) -> None:
     if not page:
         return warn("No thoughts.")
-    rows = ((t.id[:SHORT_ID], _day(t.at), t.kind, _body(t, _preview(t.content))) for t in page)
+    rows = ((t.id[:SHORT_ID], _day(t.at), t.kind, _body(t, preview(t.content))) for t in page)
     return print_table(["id", "date", "kind", "thought"], rows)
 
 
@@ -60,7 +60,7 @@ def related(result: records.Related) -> None:
             (
                 arrows[link.direction].format(link.relation),
                 link.thought.id[:SHORT_ID],
-                _preview(link.thought.content),
+                preview(link.thought.content),
             )
             for link in result.links
         )
@@ -138,9 +138,11 @@ def _what(change: Change) -> str:
 
 def _edit(edit: Edit) -> str:
     owner = (edit.thought_id or "")[:SHORT_ID]
+    if edit.subject == "review" and edit.after:
+        return f"review of {owner}: {edit.after['status']} ({edit.after['judge']})"
     if edit.before is not None and edit.after is not None:
         moves = (
-            f"{name}: {_preview(readable(edit.before[name]), 60)} → {_preview(readable(new), 60)}"
+            f"{name}: {preview(readable(edit.before[name]), 60)} → {preview(readable(new), 60)}"
             for name, new in edit.after.items()
             if name not in ("salience_reasons", "confidence_source", "superseded_at")
         )
@@ -148,7 +150,7 @@ def _edit(edit: Edit) -> str:
     row = edit.after or edit.before or {}
     match edit.subject:
         case "thought":
-            what = _preview(row.get("content", ""), 80)
+            what = preview(row.get("content", ""), 80)
         case "link":
             what = f"{row['relation']} {(row['other_id'] or '')[:SHORT_ID]}"
         case "job" | "token":
@@ -171,7 +173,7 @@ def readable(value: object) -> str:
     return str(value)
 
 
-def _preview(text: str, size: int = PREVIEW) -> str:
+def preview(text: str, size: int = PREVIEW) -> str:
     line = " ".join(text[: 2 * size].split())
     return line if len(line) <= size and len(text) <= 2 * size else f"{line[:size]}…"
 

@@ -11,7 +11,9 @@ from thoughtline.store.tables import passages, thoughts
 
 TYPES = "i8 i8 i4 ? i4 i4 i8 i8 i8 i8 ? ? f8 f4 i1 i4 i4".split()  # noqa: SIM905
 
-_COMPUTED = {"outcome": case({"confirmed": 1, "refuted": -1}, value=thoughts.c.outcome, else_=0)}
+OUTCOMES = {"confirmed": 1, "refuted": -1}
+
+_COMPUTED = {"outcome": case(OUTCOMES, value=thoughts.c.outcome, else_=0)}
 PASSAGES = select(
     *(_COMPUTED.get(n, passages.c.get(n, thoughts.c.get(n))) for n in Passages._fields)  # type: ignore[arg-type]
 ).join_from(thoughts, passages)

@@ -1,1 +1,1 @@
-"""Background work: what follows a write, the queue, its schedules and its workers."""
+"""Work that can wait: what follows a write, vectors, and the queue that holds the rest."""

@@ -1,4 +1,4 @@
-"""Turns a BERT checkpoint into an int8 CTranslate2 model, without torch."""
+"""Turns a BERT or RoBERTa checkpoint into an int8 CTranslate2 model, without torch."""
 
 import json
 import os
@@ -18,14 +18,15 @@ Weights = dict[str, np.ndarray]
 def convert(source: str, target: Path) -> None:
     """Write the model `source`, a folder or a name on the Hugging Face hub, into `target`."""
     config = json.loads(_fetch(source, "config.json").read_bytes())
-    if config.get("model_type") != "bert" or config.get("hidden_act") != "gelu":
-        raise ModelError(
-            f"its architecture is {config.get('model_type')}, and only BERT models run locally"
-        )
+    family = config.get("model_type")
+    if family not in ("bert", "roberta") or config.get("hidden_act") != "gelu":
+        raise ModelError(f"its architecture is {family}, and only BERT and RoBERTa run locally")
     weights = {
-        name.removeprefix("bert."): value.astype(np.float32, copy=False)
+        name.removeprefix(f"{family}."): value.astype(np.float32, copy=False)
         for name, value in load_file(_fetch(source, "model.safetensors")).items()
     }
+    if family == "roberta":
+        weights = _as_bert(weights, config["pad_token_id"])
     is_classifier = "classifier.weight" in weights
 
     spec = _spec(config, weights, pooler=is_classifier)
@@ -36,6 +37,19 @@ def convert(source: str, target: Path) -> None:
     if is_classifier:
         head = np.column_stack([weights["classifier.weight"], weights["classifier.bias"]])
         np.save(target / "head.npy", head)
+        labels = [config.get("id2label", {}).get(str(n), "").lower() for n in range(len(head))]
+        (target / "labels.json").write_text(json.dumps(labels))
+
+
+def _as_bert(weights: Weights, padding: int) -> Weights:
+    """RoBERTa counts positions from after its padding, and has one type of token."""
+    positions, types = (f"embeddings.{n}_embeddings.weight" for n in ("position", "token_type"))
+    renamed = {
+        name.replace("classifier.dense", "pooler.dense").replace(".out_proj", ""): value
+        for name, value in weights.items()
+        if not name.startswith("pooler.")
+    }
+    return renamed | {positions: weights[positions][padding + 1 :], types: weights[types][[0, 0]]}
 
 
 def _fetch(source: str, name: str) -> Path:

@@ -30,6 +30,8 @@ class Embedder:
         self.profile = profile_of(source)
         if settings.min_similarity is not None:
             self.profile = replace(self.profile, related=settings.min_similarity, calibrated=True)
+        if settings.duplicate_similarity is not None:
+            self.profile = self.profile.with_duplicate(settings.duplicate_similarity)
         self.model = Endpoint(settings) if settings.embedding_url else LocalModel(source, settings)
         self.name = f"api:{source}" if settings.embedding_url else source
         """Vectors are stored under this name, and only those of one name are ever compared."""

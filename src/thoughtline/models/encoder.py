@@ -1,5 +1,6 @@
 """The int8 runtime that every local model shares."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ BATCH_TOKENS = 512
 
 
 class Encoder:
-    """A converted BERT model. Safe across threads."""
+    """A converted model. Safe across threads."""
 
     def __init__(self, folder: Path, threads: int) -> None:
         self._tokenizer = Tokenizer.from_file(folder / "tokenizer.json").compile()
@@ -25,6 +26,9 @@ class Encoder:
         )
         head = folder / "head.npy"
         self._head = np.load(head) if head.exists() else None
+        labels = folder / "labels.json"
+        self.labels: list[str] = json.loads(labels.read_bytes()) if labels.exists() else []
+        """The names of a classifier's outputs."""
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """The mean of each text's token states."""

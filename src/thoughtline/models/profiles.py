@@ -1,15 +1,17 @@
 """What differs between embedding models: their prefixes and the scale of their cosines."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ALIASES = {"multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 CALIBRATION_SIZE = 1000
+NEAR, DUPLICATE = 0.45, 0.92
+"""On all-MiniLM's scale: two thoughts may be about one thing; they may say the same."""
 
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """`python -m benchmarks.calibrate` measures the three figures."""
+    """`python -m benchmarks.calibrate` measures the figures."""
 
     unrelated: float
     """The mean cosine of a query and a text on another subject."""
@@ -17,16 +19,28 @@ class Profile:
     """The standard deviation of that cosine."""
     related: float
     """For 99% of queries, the nearest of `CALIBRATION_SIZE` unrelated texts stays below this."""
+    near: float = NEAR
+    duplicate: float = DUPLICATE
+    """This model's cosines for `NEAR` and `DUPLICATE`."""
     query_prefix: str = ""
     passage_prefix: str = ""
     calibrated: bool = True
 
+    def closeness(self, cosine: float) -> float:
+        """The cosine of two thoughts, moved to all-MiniLM's scale."""
+        return NEAR + (cosine - self.near) * (DUPLICATE - NEAR) / (self.duplicate - self.near)
+
+    def with_duplicate(self, cosine: float) -> "Profile":
+        """`near` keeps its proportion to the distance from one."""
+        near = 1 - (1 - cosine) * (1 - self.near) / (1 - self.duplicate)
+        return replace(self, near=near, duplicate=cosine)
+
 
 # By a pattern in the name, since a folder or an endpoint may serve the same model.
 _PROFILES = {
-    r"\be5-(small|base|large)": Profile(0.701, 0.022, 0.8, "query: ", "passage: "),
+    r"\be5-(small|base|large)": Profile(0.701, 0.022, 0.8, 0.81, 0.977, "query: ", "passage: "),
     r"\ball-minilm": Profile(0.01, 0.058, 0.344),
-    r"\bparaphrase-multilingual": Profile(0.005, 0.078, 0.415),
+    r"\bparaphrase-multilingual": Profile(0.005, 0.078, 0.415, 0.517, 0.95),
 }
 _UNKNOWN = Profile(0.1, 0.1, 0.35, calibrated=False)
 

@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 
 from msgspec import Meta
 
-from thoughtline.records import Change, Thought
+from thoughtline.records import Change, Review, Thought
 
 MAX_PAGE = 100
 
@@ -23,6 +23,12 @@ class ThoughtPage:
 @dataclass(frozen=True, slots=True)
 class ChangePage:
     changes: list[Change]
+    next_offset: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewPage:
+    reviews: list[Review]
     next_offset: int | None
 
 

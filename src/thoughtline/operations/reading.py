@@ -67,10 +67,12 @@ def summarize_thoughts(
     budget: int = 400,
     as_of: str | None = None,
     include_hidden: bool = False,
+    *,
+    prose: bool = False,
 ) -> records.Summary:
     """Sum up thoughts in their own sentences, citing ids."""
     return memory.summarize(
-        query, topic=topic, budget=budget, as_of=as_of, include_hidden=include_hidden
+        query, topic=topic, budget=budget, as_of=as_of, include_hidden=include_hidden, prose=prose
     )
 
 

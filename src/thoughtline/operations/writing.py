@@ -1,15 +1,24 @@
 """The operations that change thoughts. A tool's docstring is what the model reads."""
 
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from thoughtline import records
+from thoughtline.errors import ThoughtlineError
 from thoughtline.memory import Memory
 from thoughtline.operations.declaring import operation
 from thoughtline.records import Kind, Scope
 
 MAX_BATCH = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Captured(records.Thought):
+    may_replace: list[records.Suspect] = field(hash=False)
+    """Earlier thoughts. If one is outdated, set its superseded_by to this thought's id."""
 
 
 @operation("adds", "POST /v1/thoughts")
@@ -30,9 +39,10 @@ def capture_thought(
     metadata: dict[str, Any] | None = None,
     *,
     reason: str | None = None,
-) -> records.Thought:
-    """Remember one self-contained fact, decision or preference. Times are ISO 8601."""
-    return memory.capture(
+) -> Captured:
+    """Remember one self-contained fact, decision or preference. Times are ISO 8601. If one in
+    may_replace is outdated, update its superseded_by."""
+    thought = memory.capture(
         content,
         kind=kind,
         scope=scope,
@@ -48,6 +58,11 @@ def capture_thought(
         metadata=metadata,
         reason=reason,
     )
+    suspects = []
+    with suppress(ThoughtlineError):  # The thought is stored, and the caller must hear that.
+        suspects = memory.may_replace(thought.id)
+    stored = {each.name: getattr(thought, each.name) for each in fields(thought)}
+    return Captured(**stored, may_replace=suspects)
 
 
 @operation("adds", "POST /v1/batches", tool=False)
@@ -73,6 +88,7 @@ def update_thought(
     valid_until: str | None = None,
     pinned: bool | None = None,
     archived: bool | None = None,
+    superseded_by: str | None = None,
     clear: Annotated[list[str], Meta(description="Fields to empty")] | None = None,
     reason: str | None = None,
     *,
@@ -80,7 +96,6 @@ def update_thought(
     thread: str | None = None,
     at: str | None = None,
     source: str | None = None,
-    superseded_by: str | None = None,
     metadata: dict[str, Any] | None = None,
 ) -> records.Thought:
     """Correct a thought, or record its outcome. If the fact changed, capture with supersedes."""

@@ -11,9 +11,7 @@ from thoughtline.session import Session
 from thoughtline.store.reading import load_rows, to_thoughts
 from thoughtline.store.tables import embeddings, passages, thoughts
 from thoughtline.store.visibility import View
-from thoughtline.text.passages import passages as spans
-
-_OPENING = 4000
+from thoughtline.text.passages import opening
 
 _STANDING = {
     "pinned": case((thoughts.c.pinned, 2.0), else_=0.0),
@@ -41,8 +39,7 @@ def brief(session: Session, view: View, limit: int) -> Recall:
         ):
             signals = {name: value for name, value in zip(_STANDING, values, strict=True) if value}
             why = Why(sum(values), 1.0, 1.0, 1.0, signals, (), None, view.reason_hidden(row))
-            start, stop = spans(thought.content[:_OPENING])[0]
-            passage = thought.content[start:stop].strip()
+            passage = opening(thought.content)
             hits.append(Hit(thought, why.relevance, why, passage, opposed.get(key, ())))
         return Recall(hits, _mode(session, connection, view))
 

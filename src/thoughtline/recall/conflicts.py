@@ -2,27 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import Connection, select, union_all
+from sqlalchemy import Connection, false, select, true, union_all
 
 from thoughtline.store.prepared import Prepared, among
-from thoughtline.store.tables import links, thoughts
+from thoughtline.store.reviews import PAIRS, PENDING, A, B
+from thoughtline.store.tables import CONTRADICTS, links, reviews, thoughts
 from thoughtline.store.visibility import View
 
-CONTRADICTS = "contradicts"
-
-_NEEDED = thoughts.c["id", "project", "at", "archived", "superseded_at", "valid_until"]
+_NEEDED = "key", "id", "project", "at", "seen_at", "archived", "superseded_at", "valid_until"
 _ENDS = links.c.thought_key, links.c.other_key
 _OPPOSED = Prepared(
     union_all(
         *(
-            select(own.label("own_key"), *_NEEDED)
+            select(own.label("own_key"), false().label("in_review"), *thoughts.c[_NEEDED])
             .join_from(links, thoughts, thoughts.c.key == other)
             .where(among(own), links.c.relation == CONTRADICTS)
             for own, other in (_ENDS, _ENDS[::-1])
-        )
+        ),
+        *(
+            select(own, true(), *other.c[_NEEDED])
+            .select_from(PAIRS)
+            .where(among(own), reviews.c.kind == "contradiction", PENDING)
+            for own, other in ((reviews.c.a_key, B), (reviews.c.b_key, A))
+        ),
     )
 )
+
+
+def opponents(connection: Connection, view: View, keys: Sequence[int]) -> list[Any]:
+    """The live thoughts that a link or an open review sets against these, each with `own_key`."""
+    rows = _OPPOSED.rows(connection, keys=keys)
+    return [r for r in rows if r.project in view.scopes and not any(view.retired(r).values())]
 
 
 def conflicts(
@@ -30,7 +42,6 @@ def conflicts(
 ) -> dict[int, tuple[str, ...]]:
     """The ids that contradict each of these thoughts, where any do."""
     found = defaultdict(set)
-    for row in _OPPOSED.rows(connection, keys=keys):
-        if row.project in view.scopes and not any(view.retired(row).values()):
-            found[row.own_key].add(row.id)
+    for row in opponents(connection, view, keys):
+        found[row.own_key].add(row.id)
     return {key: tuple(sorted(ids)) for key, ids in found.items()}

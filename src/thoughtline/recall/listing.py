@@ -5,14 +5,11 @@ from typing import get_args
 from thoughtline.records import Change, Kind, Thought, When
 from thoughtline.session import Session
 from thoughtline.store.history import list_changes
-from thoughtline.store.reading import THOUGHTS, find_thought, to_thoughts
+from thoughtline.store.reading import THOUGHTS, check_page, find_thought, to_thoughts
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.times import parse_time
-from thoughtline.text.values import check_choice, check_count, check_flag, check_name
-
-MAX_PAGE = 1_000_000
-MAX_OFFSET = 10**12
+from thoughtline.text.values import check_choice, check_flag, check_name
 
 
 def get(session: Session, thought_id: str) -> Thought:
@@ -33,7 +30,7 @@ def browse(
     limit: int | None,
     offset: int,
 ) -> list[Thought]:
-    _check_page(limit, offset)
+    check_page(limit, offset)
     wanted = [view.where()]
     if kind is not None:
         wanted.append(thoughts.c.kind == check_choice(kind, "kind", get_args(Kind)))
@@ -55,12 +52,6 @@ def browse(
 def history(
     session: Session, thought_id: str | None, limit: int | None, offset: int
 ) -> list[Change]:
-    _check_page(limit, offset)
+    check_page(limit, offset)
     with session.database.read() as connection:
         return list_changes(connection, session.project, thought_id, limit, offset)
-
-
-def _check_page(limit: int | None, offset: int) -> None:
-    if limit is not None:
-        check_count(limit, "limit", 1, MAX_PAGE)
-    check_count(offset, "offset", 0, MAX_OFFSET)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, func, select
@@ -69,15 +70,9 @@ def rank(
 ) -> Ranking:
     rows = pool.passages
     seen_at = _last_said(connection, view, pool)
-    decay = np.exp(np.minimum(seen_at - view.moment, 0) * (math.log(2) / (half_life_days * DAY)))
-    factors = [
-        tuned.RECENCY_FLOOR + (1 - tuned.RECENCY_FLOOR) * decay,
-        np.where(
-            np.isnan(rows.confidence), 1.0, 1 + tuned.CONFIDENCE_SWING * (rows.confidence - 0.5)
-        ),
-        _OUTCOME_WEIGHTS[rows.outcome],
-    ]
-    everything = Ranking(np.arange(len(seen_at)), signals, np.array(factors), seen_at)
+    columns = seen_at, rows.valid_until, rows.confidence, rows.outcome
+    scaled = factors(view, half_life_days, *columns)
+    everything = Ranking(np.arange(len(seen_at)), signals, scaled, seen_at)
     order = everything.order()
     order = order[pool.eligible[order]]
     best: dict[int, int] = {}
@@ -86,6 +81,18 @@ def rank(
         if len(best) == count:
             break
     return everything.take(np.array([*best.values()], int))
+
+
+def factors(
+    view: View, half_life_days: float, seen_at: Any, valid_until: Any, confidence: Any, outcome: Any
+) -> np.ndarray:
+    """Recency, confidence and outcome, from the columns of `Passages` or from one row of them."""
+    decay = np.exp(np.minimum(seen_at - view.moment, 0) * (math.log(2) / (half_life_days * DAY)))
+    recency = tuned.RECENCY_FLOOR + (1 - tuned.RECENCY_FLOOR) * decay
+    if view.include_hidden:
+        recency = np.where(valid_until <= view.moment, tuned.EXPIRED * recency, recency)
+    trust = np.where(np.isnan(confidence), 1.0, 1 + tuned.CONFIDENCE_SWING * (confidence - 0.5))
+    return np.array([recency, trust, _OUTCOME_WEIGHTS[outcome]])
 
 
 def load_passages(connection: Connection, pool: Pool, ranking: Ranking) -> list[AnyRow]:
@@ -122,11 +129,11 @@ def to_hits(
     opposed = conflicts(connection, view, keys)
     cosines = pool.similarities.cosine[ranking.places].tolist() if pool.similarities else None
     signals = {name: values.round(3).tolist() for name, values in ranking.signals.items()}
-    relevance, factors = ranking.relevance.tolist(), ranking.factors.T.tolist()
+    relevance, scaled = ranking.relevance.tolist(), ranking.factors.T.tolist()
     holds = pool.holds[ranking.places].tolist()
     hits = []
     for n, thought in enumerate(to_thoughts(connection, rows)):
-        recency, confidence, outcome = factors[n]
+        recency, confidence, outcome = scaled[n]
         why = Why(
             relevance=relevance[n],
             recency=recency,

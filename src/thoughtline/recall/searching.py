@@ -11,6 +11,7 @@ from thoughtline.models.reranker import rerank
 from thoughtline.observing import observed
 from thoughtline.recall import ranking
 from thoughtline.recall import weights as tuned
+from thoughtline.recall.newer_first import newer_first
 from thoughtline.recall.query import Query, read_query
 from thoughtline.recall.signals import signals
 from thoughtline.records import Hit, Recall, RetrievalMode
@@ -84,6 +85,7 @@ def _search(session: Session, text: str, view: View, limit: int) -> Found:
             hits = _reranked(session, query, hits)
         except ModelError as error:
             notice = f"{notice or ''} Not reranked. {error}".strip()
+    hits = newer_first(session, view, query, hits[:limit])
     rare = rarity(pool.frequencies, pool.scope_size)
     shares = dict(zip(query.terms, (rare / (rare.sum() or 1)).tolist(), strict=True))
     known = float(rare @ (pool.frequencies > 0) / (rare.sum() or 1))

@@ -41,12 +41,14 @@ def on_subject(found: Found, profile: Profile | None) -> list[Hit]:
         return []
     floor = COMPANION_SHARE * max(hit.why.relevance for hit in hits)
     anchor = next(hit for hit, margin in zip(hits, margins, strict=True) if margin >= 0)
-    return [
-        hit
+    chosen = {
+        shown
         for hit, margin in zip(hits, margins, strict=True)
         if hit is anchor
         or (hit.why.relevance >= floor and (margin >= -COMPANION_SPREADS or hit.thought.thread))
-    ]
+        for shown in (hit.thought.id, *hit.conflicts_with)  # One side alone would mislead.
+    }
+    return [hit for hit in hits if hit.thought.id in chosen]
 
 
 def _margin(hit: Hit, found: Found, profile: Profile | None) -> float:

@@ -4,8 +4,10 @@ import math
 from collections import Counter
 from dataclasses import dataclass
 
+from thoughtline.errors import InvalidInput
 from thoughtline.recall.brief import brief
 from thoughtline.recall.context import MAX_BUDGET
+from thoughtline.recall.prose import in_prose
 from thoughtline.recall.searching import search
 from thoughtline.recall.subject import on_subject
 from thoughtline.records import SHORT_ID, Hit, Summary
@@ -14,7 +16,7 @@ from thoughtline.store.visibility import View
 from thoughtline.text.passages import sentences
 from thoughtline.text.terms import terms
 from thoughtline.text.tokens import count_tokens
-from thoughtline.text.values import check_count
+from thoughtline.text.values import check_count, check_flag
 
 MAX_THOUGHTS = 200
 SENTENCE_TOKENS = 80
@@ -30,7 +32,11 @@ class _Sentence:
     tokens: int
 
 
-def summarize(session: Session, query: str | None, view: View, limit: int, budget: int) -> Summary:
+def summarize(
+    session: Session, query: str | None, view: View, limit: int, budget: int, prose: bool
+) -> Summary:
+    if check_flag(prose, "prose") and not session.chat:
+        raise InvalidInput("Prose needs an LLM. Set llm_url and llm_model.")
     check_count(limit, "limit", 1, MAX_THOUGHTS)
     check_count(budget, "budget", 1, MAX_BUDGET)
     if query is None:
@@ -44,7 +50,12 @@ def summarize(session: Session, query: str | None, view: View, limit: int, budge
     chosen = _choose([sentence for hit in hits for sentence in _sentences(hit)], budget)
     cited = list(dict.fromkeys(sentence.hit.thought.id for sentence in chosen))
     text = "\n".join(sentence.line for sentence in chosen)
-    return Summary(text, cited, len(hits), recall.retrieval_mode, recall.notice)
+    quoted = Summary(text, cited, len(hits), recall.retrieval_mode, recall.notice)
+    return (
+        in_prose(session, session.chat, quoted, budget)
+        if prose and session.chat and text
+        else quoted
+    )
 
 
 def _sentences(hit: Hit) -> list[_Sentence]:

@@ -42,3 +42,5 @@ RERANKED = 30
 RECENCY_FLOOR = 0.95
 CONFIDENCE_SWING = 0.3
 CONFIRMED, REFUTED = 1.15, 0.4
+EXPIRED = 0.5
+"""What is left of the recency of a thought past its `valid_until`, where that is shown at all."""

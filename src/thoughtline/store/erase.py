@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from thoughtline.errors import NotFound
-from thoughtline.store.history import find_in_journal
+from thoughtline.store.history import find_in_journal, ids_in_journal
 from thoughtline.store.journal import Writer
 from thoughtline.store.succession import predecessors, revive
 from thoughtline.store.tables import (
     changes,
+    derivations,
     edits,
     erased_origins,
     links,
@@ -49,6 +50,7 @@ def erase(writer: Writer, thought_id: str) -> None:
         ~exists().where(thoughts.c.key == edits.c.row_key),
     )
     doomed = {thought.key: thought.id} | dict(connection.execute(copies).all())
+    doomed |= ids_in_journal(connection, _written_from(connection, {*doomed}))
     for key, each in doomed.items():
         _remove(writer, thought.project, key, each)
     connection.execute(insert(pending_scrubs).values(at=now()))
@@ -61,6 +63,16 @@ def erased_among(connection: Connection, origins: Sequence[str]) -> set[str]:
     )
     erased = set(connection.scalars(query))
     return {origin for origin in origins if _words(origin) in erased}
+
+
+def _written_from(connection: Connection, sources: set[int]) -> set[int]:
+    """The thoughts that were written from these, and from those in turn."""
+    found: set[int] = set()
+    while sources:
+        taken = delete(derivations).where(derivations.c.source_key.in_(sources))
+        sources = {*connection.scalars(taken.returning(derivations.c.thought_key))}
+        found |= sources
+    return found
 
 
 def _words(origin: str) -> str:
@@ -85,6 +97,7 @@ def _remove(writer: Writer, project: str, key: int, thought_id: str) -> None:
     )
     others = connection.execute(once_superseded).all()
     connection.execute(delete(edits).where(about_it))
+    connection.execute(delete(derivations).where(derivations.c.thought_key == key))
 
     writer.record(thoughts, project, key, {"id": thought_id}, None)
     for old in predecessors(connection, key):

@@ -19,6 +19,7 @@ _SUBJECTS = {
     "thought_topics": "topic",
     "sightings": "sighting",
     "links": "link",
+    "reviews": "review",
     "jobs": "job",
     "tokens": "token",
 }
@@ -102,7 +103,9 @@ def to_changes(
         numbered, edits, edits.c.key == numbered.c.key
     )
     first = connection.execute(query.where(numbered.c.n <= EDITS_SHOWN).order_by(edits.c.key)).all()
-    ids = _ids(connection, {key for e in first for key in (e.thought_key, e.other_key) if key})
+    ids = ids_in_journal(
+        connection, {key for e in first for key in (e.thought_key, e.other_key) if key}
+    )
     totals = {edit.change_key: edit.total for edit in first}
     shown = defaultdict(list)
     for edit in first:
@@ -141,8 +144,8 @@ def _edits_seen(project: str, thought_key: int | None) -> list[Any]:
     return [visible, or_(edits.c.thought_key == thought_key, edits.c.other_key == thought_key)]
 
 
-def _ids(connection: Connection, keys: set[int]) -> dict[int, str]:
-    """From the journal, which also knows the thoughts that are gone."""
+def ids_in_journal(connection: Connection, keys: set[int]) -> dict[int, str]:
+    """The journal also knows the thoughts that are gone."""
     thought_id = func.coalesce(edits.c.after["id"].as_string(), edits.c.before["id"].as_string())
     query = select(edits.c.thought_key, thought_id).where(thought_id.is_not(None))
     return {

@@ -114,7 +114,8 @@ class PostgreSQL(Database):
         """This frees the space. Overwriting it would lock every server out for minutes."""
         with self._connect() as connection:
             connection.exec_driver_sql(
-                "VACUUM (SKIP_LOCKED) thoughts, thought_topics, sightings, passages, edits, changes"
+                "VACUUM (SKIP_LOCKED) thoughts, thought_topics, sightings, passages, edits,"
+                " changes, reviews"
             )
 
     def _explain(self, error: BaseException) -> str:

@@ -12,6 +12,10 @@ from thoughtline.records import Thought, Topic
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.tables import GLOBAL, thoughts, topics
 from thoughtline.text.times import NEVER, to_datetime
+from thoughtline.text.values import check_count
+
+MAX_PAGE = 1_000_000
+MAX_OFFSET = 10**12
 
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
@@ -36,6 +40,12 @@ def chunks(items: Sequence[_T], size: int = 500) -> Iterator[Sequence[_T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
+def check_page(limit: int | None, offset: int) -> None:
+    if limit is not None:
+        check_count(limit, "limit", 1, MAX_PAGE)
+    check_count(offset, "offset", 0, MAX_OFFSET)
+
+
 def id_starts_with(column: ColumnElement[str], prefix: object, noun: str) -> ColumnElement[bool]:
     if not isinstance(prefix, str) or not prefix.strip():
         raise InvalidInput(f"The id of a {noun} cannot be {shown(prefix)}. Give its id as text.")
@@ -51,7 +61,7 @@ def only(rows: Iterable[AnyRow], prefix: str, noun: str, project: str) -> AnyRow
         case [row]:
             return row
         case []:
-            listing = {"change": "history", "job": "jobs"}.get(noun, "browse")
+            listing = {"change": "history", "job": "jobs", "review": "review"}.get(noun, "browse")
             where = "" if noun == "job" else f" in project {shown(project)}"
             raise NotFound(f"There is no {noun} {shown(prefix)}{where}. `{listing}` lists the ids.")
         case several:

@@ -1,11 +1,11 @@
 """One thought replacing another."""
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from thoughtline.errors import Conflict
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow
-from thoughtline.store.tables import GLOBAL, thoughts
+from thoughtline.store.tables import GLOBAL, sightings, thoughts
 from thoughtline.text.times import NEVER
 
 # These two columns always get an edit of their own, naming one successor. Erase relies on that.
@@ -27,6 +27,15 @@ def supersede(writer: Writer, old: AnyRow, new: AnyRow, since: int) -> None:
         )
     writer.update(thoughts, old.project, old, {"superseded_by": new.key, "superseded_at": since})
     check_no_cycle(writer.connection, old.key)
+
+
+def replaced_from(connection: Connection, old: AnyRow, new: AnyRow) -> int:
+    """Of a successor that was said before and came back, the return is what replaces."""
+    again = select(func.min(sightings.c.at)).where(
+        sightings.c.thought_key == new.key, sightings.c.at > old.at
+    )
+    since: int | None = connection.scalar(again) if new.at < old.at else None
+    return int(new.at) if since is None else since
 
 
 def revive(writer: Writer, old: AnyRow) -> None:

@@ -24,6 +24,8 @@ from sqlalchemy import (
 
 GLOBAL = ""
 """The `project` of rows in the global scope."""
+CONTRADICTS = "contradicts"
+"""The one relation of a link that recall and consolidation read."""
 
 metadata = MetaData()
 
@@ -124,6 +126,32 @@ links = _table(
     Index("links_by_other", "other_key"),
 )
 
+# A pair of thoughts in the order of their keys. Opening a review changes no thought and is not in
+# the journal. A verdict is, but without its reason, which may quote the thoughts.
+reviews = _table(
+    "reviews",
+    Column("id", Bytewise, nullable=False),
+    Column("project", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    _thought("a_key", ondelete="CASCADE"),
+    _thought("b_key", ondelete="CASCADE"),
+    # Of both thoughts, as they were judged. While they stay so, the pair is not judged again.
+    Column("fingerprints", Text, nullable=False),
+    Column("similarity", Double),
+    Column("status", Text, nullable=False),
+    Column("judge", Text, nullable=False),
+    Column("verdict", Text),
+    Column("reason", Text),
+    Column("opened_at", BigInteger, nullable=False),
+    Column("change_id", Text),
+    # While a worker asks the LLM, the end of its claim. After that, when it last asked.
+    Column("claimed_until", BigInteger, nullable=False),
+    Index("reviews_by_id", "id", unique=True),
+    Index("reviews_by_pair", "a_key", "b_key", unique=True),
+    Index("reviews_by_b", "b_key"),
+    Index("reviews_by_project", "project", "status"),
+)
+
 # The journal.
 
 changes = _table(
@@ -160,6 +188,14 @@ edits = _table(
 
 # The `WORDS` of the origin of each erased thought, so that no import brings it back.
 erased_origins = Table("erased_origins", metadata, Column("origin", Text, primary_key=True))
+
+# A thought that was written from another, and is erased with it. Either may be in the journal only.
+derivations = _table(
+    "derivations",
+    Column("thought_key", Key, nullable=False),
+    Column("source_key", Key, nullable=False),
+    Index("derivations_by_source", "source_key"),
+)
 
 # Erased thoughts whose bytes may still lie in the database's files.
 pending_scrubs = _table("pending_scrubs", Column("at", BigInteger, nullable=False))
@@ -206,6 +242,15 @@ followers = _table(
     Column("vector_key", BigInteger, nullable=False),
     Column("turn", BigInteger, nullable=False),
     Column("leased_until", BigInteger, nullable=False),
+)
+
+# How far consolidation has followed a project's edits, with the neighbours that one model gives.
+examined = _table(
+    "examined",
+    Column("project", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("edit_key", BigInteger, nullable=False),
+    Index("examined_by_project", "project", "model", unique=True),
 )
 
 # The running of the store. The journal notes what people do to these, but cannot undo it.

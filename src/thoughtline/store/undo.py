@@ -5,14 +5,24 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, update
 
 from thoughtline.errors import Conflict, UndoBlocked
 from thoughtline.store.history import chains, find_change
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow, chunks
 from thoughtline.store.succession import check_no_cycle
-from thoughtline.store.tables import GLOBAL, changes, edits, jobs, links, metadata, thoughts, tokens
+from thoughtline.store.tables import (
+    GLOBAL,
+    changes,
+    edits,
+    jobs,
+    links,
+    metadata,
+    reviews,
+    thoughts,
+    tokens,
+)
 
 
 def undo(writer: Writer, change_id: str) -> None:
@@ -51,11 +61,20 @@ def undo(writer: Writer, change_id: str) -> None:
         )
 
     writer.change.root_key = root
+    revert(writer, done)
+
+
+def revert(writer: Writer, done: Sequence[AnyRow]) -> None:
+    """Write the opposite of each of these edits, which are listed latest first."""
+    connection = writer.connection
     runs = groupby(done, lambda e: (e.table_name, e.project, e.before is None, e.after is None))
     for (name, project, inserted, deleted), run in runs:
         table = metadata.tables[name]
         for some in chunks(list(run)):
-            if inserted:
+            if table is reviews:
+                for edit in some:
+                    _take_back(writer, edit)
+            elif inserted:
                 rows = select(table).where(table.c.key.in_([edit.row_key for edit in some]))
                 writer.delete(
                     table, project, connection.execute(rows.order_by(table.c.key.desc())).all()
@@ -70,6 +89,18 @@ def undo(writer: Writer, change_id: str) -> None:
     for edit in done:
         if edit.before and edit.before.get("superseded_by"):
             check_no_cycle(connection, edit.row_key)
+
+
+def _take_back(writer: Writer, verdict: AnyRow) -> None:
+    """A settled review stays settled. It is gone if one of its captures was undone."""
+    row = writer.connection.execute(select(reviews).filter_by(key=verdict.row_key)).first()
+    values = verdict.before
+    if values["status"] == "open":
+        values = verdict.after | {"status": "undone"}
+    if row and row.change_id == verdict.after["change_id"]:
+        writer.connection.execute(update(reviews).filter_by(key=row.key).values(values))
+    pair = verdict.thought_key, verdict.other_key
+    writer.record(reviews, verdict.project, verdict.row_key, verdict.after, values, *pair)
 
 
 def _check_not_imported_again(connection: Connection, removals: Sequence[AnyRow]) -> None:
@@ -105,6 +136,10 @@ def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
         and_(theirs.c.other_key == ours.c.thought_key, ours.c.existence),
         and_(theirs.c.thought_key == ours.c.other_key, makes_or_removes_thought(theirs)),
     ]
+    # A verdict's mark stands in the way of the same pair's marks alone.
+    no_mark = and_(ours.c.table_name != reviews.name, theirs.c.table_name != reviews.name)
+    overlaps = [and_(overlap, no_mark) for overlap in overlaps]
+    overlaps[0] |= and_(theirs.c.thought_key == ours.c.thought_key, same_pair, ~no_mark)
     later: dict[int, dict[int, AnyRow]] = defaultdict(dict)
     for overlap in overlaps:
         touching = (

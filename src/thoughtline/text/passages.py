@@ -32,6 +32,12 @@ def passages(text: str) -> list[Span]:
     return [*spans, (first, len(text))]
 
 
+def opening(text: str) -> str:
+    """The first passage."""
+    start, stop = passages(text[: WHOLE_TOKENS * 12])[0]
+    return text[start:stop].strip()
+
+
 def sentences(text: str, max_tokens: int) -> Iterator[Span]:
     """Spans that cover `text`. One that is too long is halved, at a space if it has any."""
     start = 0

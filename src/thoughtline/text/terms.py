@@ -73,16 +73,16 @@ def _scan(text: str) -> Iterator[str]:
 
 @lru_cache(maxsize=20_000)
 def _word_terms(word: str) -> tuple[str, ...]:
-    parts = [_stem(part) for part in _PART.findall(word)]
-    whole = _stem(word) if word.isalpha() else word.casefold()[:MAX_TERM_LENGTH]
+    parts = [stem(part) for part in _PART.findall(word)]
+    whole = stem(word) if word.isalpha() else word.casefold()[:MAX_TERM_LENGTH]
     return (whole,) if parts == [whole] else (whole, *parts)
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     word = word.casefold()[:MAX_TERM_LENGTH]
     if word in STOP_WORDS:
         return word
     with _stemmer_lock:
-        stem: str = _stemmer.stemWord(IRREGULAR.get(word, word))
+        root: str = _stemmer.stemWord(IRREGULAR.get(word, word))
     # "owner" and "willing" must not turn into the stop words "own" and "will".
-    return f"{stem}+" if stem in STOP_WORDS else stem
+    return f"{root}+" if root in STOP_WORDS else root

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, cast
 from sqlalchemy import Connection, exists, select, update
 
 from thoughtline.errors import Conflict, InvalidInput, StoreError
-from thoughtline.jobs import queue, schedule
+from thoughtline.jobs import queue
 from thoughtline.jobs.backfill import backfill
-from thoughtline.jobs.tasks import TASKS, applicable
-from thoughtline.jobs.worker import Worker
 from thoughtline.records import Job, JobReport, Maintenance, Progress, Run, Schedule
 from thoughtline.session import Session
 from thoughtline.store.reading import AnyRow, id_starts_with, only
@@ -16,6 +14,9 @@ from thoughtline.store.sqlite import SQLite
 from thoughtline.store.tables import job_runs, jobs
 from thoughtline.text.times import now, to_datetime
 from thoughtline.text.values import check_choice, check_count, check_flag
+from thoughtline.workers import schedule
+from thoughtline.workers.tasks import TASKS, applicable
+from thoughtline.workers.worker import Worker
 
 if TYPE_CHECKING:
     from thoughtline.store.postgres import PostgreSQL
@@ -50,7 +51,7 @@ def report(session: Session, limit: int) -> JobReport:
         ]
     notice = None
     if any(each.driver == "pg_cron" for each in schedules):
-        from thoughtline.jobs import cron
+        from thoughtline.workers import cron
 
         try:
             runs += cron.runs(_postgres(session), limit)
@@ -101,7 +102,7 @@ def schedule_with(session: Session, driver: str) -> list[Schedule]:
     driver = check_choice(driver, "The driver", ["pg_cron", "builtin"])
     handed = schedule.switched_on(session) if driver == "pg_cron" else {}
     database = _postgres(session)
-    from thoughtline.jobs import cron
+    from thoughtline.workers import cron
 
     try:
         cron.schedule(database, handed)
@@ -116,7 +117,7 @@ def schedule_with(session: Session, driver: str) -> list[Schedule]:
 
 
 def maintain(session: Session, progress: Progress | None) -> Maintenance:
-    """Do every task's work, and then the jobs that waited for it, which have little left to do."""
+    """Do the work that changes no thought, and then the jobs that were waiting to do it."""
     session.grant.require("owner")
     scrubbed = session.database.scrub()
     embedded = backfill(session, all_projects=True, progress=progress)
@@ -127,7 +128,7 @@ def maintain(session: Session, progress: Progress | None) -> Maintenance:
         )
     except StoreError as error:
         notice = str(error)
-    Worker(session).drain()
+    Worker(session).drain(but="consolidate")
     return Maintenance(embedded, scrubbed, indexed, notice)
 
 

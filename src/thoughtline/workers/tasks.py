@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from thoughtline.consolidation.running import consolidate_store
 from thoughtline.errors import ModelError
 from thoughtline.jobs import queue
 from thoughtline.jobs.backfill import backfill
@@ -20,6 +21,8 @@ class Task:
     applies: Callable[[Session], object] = lambda _: True
     """Whether a process with these settings can do it."""
     at_start: bool = False
+    hour: int | None = None
+    """The local hour at which a daily task falls due."""
 
 
 def _backfill(session: Session, progress: Progress) -> None:
@@ -46,6 +49,7 @@ TASKS = {
     "backfill": Task(_backfill, 900, "*/15 * * * *", lambda s: s.embedder, at_start=True),
     "index": Task(_index, 60, "* * * * *", lambda s: s.typesense, at_start=True),
     "tidy": Task(_tidy, 3600, "7 * * * *"),
+    "consolidate": Task(consolidate_store, 86_400, "0 3 * * *", hour=3),
 }
 
 

@@ -3,14 +3,14 @@
 from sqlalchemy import Connection, insert, select, update
 
 from thoughtline.jobs import queue
-from thoughtline.jobs.tasks import TASKS, Task, applicable
 from thoughtline.records import Schedule
 from thoughtline.session import Session
 from thoughtline.store.prepared import Prepared
 from thoughtline.store.reading import AnyRow
 from thoughtline.store.tables import schedules
-from thoughtline.text.times import now, to_datetime
+from thoughtline.text.times import DAY, local_day, now, to_datetime
 from thoughtline.text.values import check_choice
+from thoughtline.workers.tasks import TASKS, Task, applicable
 
 CRON_GRACE = 3
 """When pg_cron has missed this many intervals, the workers step in."""
@@ -37,7 +37,7 @@ def tick(session: Session, *, starting: bool = False) -> None:
             unchanged = schedules.c.name == name, schedules.c.last_at == (row.last_at if row else 0)
             if connection.execute(
                 update(schedules).where(*unchanged).values(last_at=now())
-            ).rowcount:
+            ).rowcount and (row or task.hour is None):  # A nightly task waits for its first night.
                 queue.enqueue(connection, name, "schedule")
 
 
@@ -67,5 +67,8 @@ def _ensure(connection: Connection, name: str) -> None:
 
 def _is_due(row: AnyRow, task: Task) -> bool:
     """Also when the last time is far ahead, as after a clock was set back."""
+    if task.hour is not None and row.driver != "pg_cron":
+        shift = task.hour * DAY // 24
+        return local_day(now() - shift) != local_day(row.last_at - shift)
     intervals = CRON_GRACE if row.driver == "pg_cron" else 1
     return bool(abs(now() - row.last_at) >= intervals * task.every_seconds * 1_000_000)

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from thoughtline.errors import StoreError, ThoughtlineError
-from thoughtline.jobs import queue, schedule
+from thoughtline.jobs import queue
 from thoughtline.jobs.queue import Lease
-from thoughtline.jobs.tasks import TASKS, applicable
 from thoughtline.models.cache import LocalModel
 from thoughtline.observing import observed
 from thoughtline.session import Session
 from thoughtline.text.secrets import mask
+from thoughtline.workers import schedule
+from thoughtline.workers.tasks import TASKS, applicable
 
 POLL_SECONDS = 1.0
 RETRY_SECONDS = 60
@@ -52,15 +53,16 @@ class Worker:
         if self._busy.acquire(timeout=STOP_SECONDS):
             self._busy.release()
 
-    def drain(self) -> int:
+    def drain(self, but: str | None = None) -> int:
         """Run the jobs that are due, and count them."""
         session, count = self._session, 0
         seconds = session.settings.lease_seconds
+        names = [name for name in applicable(session) if name != but]
         while True:
             with self._busy:
                 if self._stop.is_set():
                     return count
-                lease = queue.claim(session.database, [*applicable(session)], self._name, seconds)
+                lease = queue.claim(session.database, names, self._name, seconds)
                 if lease is None:
                     return count
                 self._attempt(lease)

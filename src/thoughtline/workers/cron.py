@@ -10,9 +10,9 @@ import psycopg
 from psycopg import sql
 
 from thoughtline.errors import StoreError
-from thoughtline.jobs.tasks import Task
 from thoughtline.records import JobStatus, Run
 from thoughtline.store.postgres import PostgreSQL
+from thoughtline.workers.tasks import Task
 
 _ENQUEUE = """WITH present AS (SELECT (extract(epoch FROM now()) * 1000000)::bigint AS at),
 noted AS (UPDATE {schema}.schedules SET last_at = present.at FROM present WHERE name = {name})

@@ -1,0 +1,1 @@
+"""Finds duplicates and conflicts, has them judged, and retires what is outdated."""

@@ -1,0 +1,117 @@
+"""Writes down what a judge found, and carries out what is safe.
+
+A judge works outside any transaction. So each write first checks that the two thoughts are still as
+it saw them, and that nobody has been quicker.
+"""
+
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import insert, select, update
+
+from thoughtline.consolidation import verdicts
+from thoughtline.consolidation.findings import Finding
+from thoughtline.consolidation.neighbours import takes_part
+from thoughtline.records import Review
+from thoughtline.session import Session
+from thoughtline.store.journal import Writer
+from thoughtline.store.reading import THOUGHTS, AnyRow
+from thoughtline.store.reviews import (
+    MAX_QUOTED,
+    find_review,
+    fingerprints,
+    last_said_first,
+    to_review,
+)
+from thoughtline.store.tables import reviews, thoughts
+from thoughtline.store.visibility import View
+from thoughtline.text.times import now, to_datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    plan: verdicts.Plan | None
+    """None leaves the review open."""
+    reason: str
+
+
+def rule(finding: Finding, a: AnyRow, b: AnyRow) -> Ruling:
+    opinion = finding.opinion
+    if not (opinion.is_sure and opinion.verdict):
+        return Ruling(None, opinion.reason)
+    chosen = verdicts.plan(a, b, opinion.kind, opinion.verdict, opinion.statement)
+    if objection := verdicts.needs_a_person(chosen):
+        return Ruling(None, f"{opinion.reason} Left open: {objection[0].lower()}{objection[1:]}")
+    return Ruling(chosen, opinion.reason)
+
+
+def record(
+    session: Session, writer: Writer, finding: Finding, judge: str, *, is_queued: bool = False
+) -> Review | None:
+    """None if the finding is out of date. `is_queued` says that its review is open already."""
+    if (current := _unchanged(writer, finding)) is None:
+        return None
+    a, b = current
+    connection, pair = writer.connection, {"a_key": a.key, "b_key": b.key}
+    row = connection.execute(select(reviews).filter_by(**pair)).first()
+    is_known = row is not None and row.fingerprints == fingerprints(a, b)
+    if is_known != is_queued or (row and is_known and row.status != "open"):
+        return None
+    ruling, opinion = rule(finding, a, b), finding.opinion
+    verdict = opinion.verdict
+    if verdict and opinion.statement:
+        verdict = verdicts.plan(a, b, opinion.kind, verdict, opinion.statement).verdict
+    values: dict[str, Any] = {"judge": judge, "verdict": verdict, "reason": ruling.reason}
+    if not is_queued:
+        values |= {"kind": opinion.kind, "status": "open", "similarity": finding.similarity}
+        values |= {"fingerprints": fingerprints(a, b), "opened_at": now()}
+        values |= {"change_id": None, "claimed_until": 0}
+    if row:
+        statement: Any = update(reviews).filter_by(key=row.key)
+    else:
+        statement = insert(reviews).values(id=str(uuid.uuid4()), project=a.project, **pair)
+    row = connection.execute(statement.values(**values).returning(reviews)).one()
+    if ruling.plan:
+        verdicts.carry_out(session, writer, row, ruling.plan, judge, ruling.reason)
+    return to_review(find_review(connection, session.project, row.id))
+
+
+def rehearse(finding: Finding, judge: str, retired: set[int]) -> Review | None:
+    """The review that `record` would make. `retired` stands in for what it would write."""
+    a, b, opinion = finding.a, finding.b, finding.opinion
+    if retired & {a.key, b.key}:
+        return None
+    ruling = rule(finding, a, b)
+    retired.update(row.key for row in (ruling.plan.losers if ruling.plan else ()))
+    return Review(
+        id="",
+        project=a.project or None,
+        kind=opinion.kind,
+        status=ruling.plan.status if ruling.plan else "open",
+        a=a.id,
+        b=b.id,
+        newer="a" if last_said_first(a, b)[0] is a else "b",
+        a_text=a.content[:MAX_QUOTED],
+        b_text=b.content[:MAX_QUOTED],
+        similarity=finding.similarity,
+        judge=judge,
+        verdict=opinion.verdict,
+        reason=ruling.reason,
+        survivor=ruling.plan.winner.id if ruling.plan and ruling.plan.winner else None,
+        opened_at=to_datetime(now()),
+        change_id=None,
+    )
+
+
+def _unchanged(writer: Writer, finding: Finding) -> tuple[AnyRow, AnyRow] | None:
+    query = THOUGHTS.where(thoughts.c.key.in_([finding.a.key, finding.b.key]))
+    view = View(writer.change.project)
+    rows = writer.connection.execute(query.order_by(thoughts.c.key)).all()
+    if len(rows) < 2 or not all(takes_part(row, view) for row in rows):
+        return None
+    a, b = rows
+    if fingerprints(a, b) != fingerprints(finding.a, finding.b):
+        return None
+    same_order = last_said_first(a, b)[0].key == last_said_first(finding.a, finding.b)[0].key
+    return (a, b) if same_order or finding.opinion.kind == "duplicate" else None

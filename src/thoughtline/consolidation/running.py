@@ -1,0 +1,160 @@
+"""One run of consolidation: a single change, written in batches that each stand by themselves."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from thoughtline.consolidation import backlog, recording, referrals
+from thoughtline.consolidation.findings import Finding, examine
+from thoughtline.consolidation.llm import LlmJudge
+from thoughtline.consolidation.local import LocalJudge
+from thoughtline.errors import ModelError
+from thoughtline.jobs.embedding import BATCH_SIZE, embed_thoughts
+from thoughtline.jobs.follow_up import follow_up
+from thoughtline.observing import observed
+from thoughtline.records import Consolidation, Progress, Review
+from thoughtline.session import Session
+from thoughtline.store.journal import Writer, writing
+from thoughtline.store.reading import chunks
+from thoughtline.store.tables import GLOBAL, thoughts
+from thoughtline.text.values import check_flag
+
+BATCH = 100
+MAX_LISTED = 1000
+JOB_ACTOR = "job:consolidate"
+
+
+def consolidate(session: Session, dry_run: bool, progress: Progress | None) -> Consolidation:
+    """The project, and the global scope if the session may write to it. No pair spans the two."""
+    run = _Run(session, _allowance(session), check_flag(dry_run, "dry_run"), progress)
+    return run.over([session.project, *[GLOBAL] * session.grant.write_global])
+
+
+def consolidate_store(session: Session, progress: Progress) -> None:
+    """One change for each project. They share the cap on calls, so their order is random."""
+    with session.database.read() as connection:
+        scopes = [*connection.scalars(select(thoughts.c.project).distinct())]
+    allowance, problems = _allowance(session), []
+    for scope in random.sample(scopes, len(scopes)):
+        own = replace(session, project=scope or session.project, actor=JOB_ACTOR)
+        run = _Run(own, allowance, False, progress)
+        run.over([scope])
+        problems += run.problems
+    if problems:  # The job is tried again. A failure of the LLM is not, since calls cost money.
+        raise ModelError(problems[0])
+
+
+def _allowance(session: Session) -> referrals.Allowance:
+    return referrals.Allowance(session.settings.llm_max_calls)
+
+
+class _Run:
+    def __init__(
+        self,
+        session: Session,
+        allowance: referrals.Allowance,
+        dry_run: bool,
+        progress: Progress | None,
+    ) -> None:
+        self._session, self._allowance, self._dry_run = session, allowance, dry_run
+        self._progress = progress or (lambda *_: None)
+        self._change = session.change("consolidate")
+        self._judge = LocalJudge(session.inference)
+        self._judged: set[tuple[int, int]] = set()
+        self._retired: set[int] = set()
+        """What a dry run would have retired by now."""
+        self._reviews: dict[tuple[str, str], Review] = {}
+        self._examined = self._calls = 0
+        self.problems: list[str] = []
+        """Models that failed. The run goes on without them, and the next one looks again."""
+
+    def over(self, scopes: Sequence[str]) -> Consolidation:
+        with observed("consolidate"):
+            for scope in scopes:
+                self._examine(scope)
+                if self._session.chat and not self._dry_run:
+                    self._refer(scope)
+        found = [*self._reviews.values()]
+        counts = Counter(review.status for review in found)
+        return Consolidation(
+            change_id=self._change.id if self._change.key else None,
+            examined=self._examined,
+            merged=counts["merged"],
+            replaced=counts["replaced"],
+            kept=counts["kept"],
+            opened=counts["open"],
+            llm_calls=self._calls,
+            reviews=sorted(found, key=lambda review: review.status == "open")[:MAX_LISTED],
+            dry_run=self._dry_run,
+            notice=" ".join(filter(None, [*self.problems, self._allowance.problem])) or None,
+        )
+
+    def _examine(self, scope: str) -> None:
+        todo = backlog.backlog(self._session, scope)
+        self._embed([key for key, _ in todo.waiting])
+        for number, batch in enumerate(chunks(todo.waiting, BATCH)):
+            keys = [key for key, _ in batch]
+            self._examined += len(keys)
+            while keys:
+                findings = {key: self._findings(key) for key in keys}
+                self._record(scope, [f for each in findings.values() for f in each])
+                # Retired neighbours make room for others, such as the rest of forty copies.
+                keys = [k for k, each in findings.items() if any(f.opinion.is_sure for f in each)]
+            self._advance(scope, batch[-1][1])
+            self._progress("Examining", number * BATCH + len(batch), len(todo.waiting))
+        self._advance(scope, todo.head)
+
+    def _embed(self, keys: Sequence[int]) -> None:
+        session = self._session
+        if session.embedder and keys and not self.problems:
+            run = embed_thoughts(session, keys, BATCH_SIZE, 1, self._progress)
+            session.index.prepare()
+            if run.stopped:
+                self.problems.append(f"Compared by words alone. {run.stopped}")
+
+    def _findings(self, key: int) -> list[Finding]:
+        if key in self._retired:
+            return []
+        try:
+            return examine(self._session, self._judge, key, self._judged, self._retired)
+        except ModelError as error:
+            self.problems.append(f"Judged by the rules alone. {error}")
+            self._judge = LocalJudge(None)
+            return self._findings(key)
+
+    def _record(self, scope: str, findings: list[Finding]) -> None:
+        """Merges go first, so a copy reopens no settled pair."""
+        if not findings:
+            return
+        findings.sort(key=lambda each: (not each.opinion.is_sure, each.opinion.kind != "duplicate"))
+        name = self._judge.name
+        if self._dry_run:
+            made = [recording.rehearse(each, name, self._retired) for each in findings]
+        else:
+            with self._writing(scope) as writer:
+                made = [recording.record(self._session, writer, each, name) for each in findings]
+            follow_up(self._session, writer.reworded)
+        self._reviews |= {(review.a, review.b): review for review in made if review}
+
+    def _advance(self, scope: str, edit_key: int) -> None:
+        if not (self._dry_run or self.problems):
+            with self._session.database.write(scope) as connection:
+                backlog.advance(self._session, connection, scope, edit_key)
+
+    def _refer(self, scope: str) -> None:
+        session = self._session
+        for finding in referrals.refer(session, scope, self._allowance):
+            self._calls += 1
+            if finding:
+                with self._writing(scope) as writer:
+                    made = recording.record(session, writer, finding, LlmJudge.name, is_queued=True)
+                follow_up(session, writer.reworded)
+                self._reviews |= {(made.a, made.b): made} if made else {}
+            self._progress("Asking the LLM", self._calls, session.settings.llm_max_calls)
+
+    def _writing(self, scope: str) -> AbstractContextManager[Writer]:
+        return writing(self._session.database, self._change, confined=scope != GLOBAL)

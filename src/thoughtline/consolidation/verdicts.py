@@ -1,0 +1,206 @@
+"""Carries out a verdict. It sets `superseded_by`, and neither deletes nor rewords a thought."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import insert, or_, select, update
+
+from thoughtline.capture.drafts import draft
+from thoughtline.capture.fields import MAX_TOPICS, derived
+from thoughtline.records import ReviewKind, ReviewStatus, Verdict
+from thoughtline.session import Session
+from thoughtline.store.journal import Writer
+from thoughtline.store.reading import AnyRow, load_rows
+from thoughtline.store.reviews import last_said_first
+from thoughtline.store.succession import follow, replaced_from, supersede
+from thoughtline.store.tables import (
+    CONTRADICTS,
+    derivations,
+    links,
+    reviews,
+    sightings,
+    thoughts,
+    topics,
+)
+from thoughtline.text.times import now
+
+SOURCE = "consolidation"
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """What a verdict comes to, for the two thoughts as they are."""
+
+    verdict: Verdict
+    status: ReviewStatus
+    winner: AnyRow | None = None
+    losers: tuple[AnyRow, ...] = ()
+    statement: str | None = None
+    """The text of a new thought, which wins over both."""
+
+
+def plan(a: AnyRow, b: AnyRow, kind: ReviewKind, verdict: Verdict, statement: str | None) -> Plan:
+    if verdict == "keep_both":
+        return Plan(verdict, "kept")
+    merges = verdict == "merge" or (kind == "duplicate" and verdict != "replace")
+    status: ReviewStatus = "merged" if merges else "replaced"
+    if verdict == "merge":
+        order = sorted([a, b], key=lambda row: (row.outcome != "confirmed", not row.pinned, row.at))
+    else:
+        order = [*{"keep_a": (a, b), "keep_b": (b, a)}.get(verdict, last_said_first(a, b))]
+    if statement is None or statement.strip() == order[0].content.strip():
+        return Plan(verdict, status, order[0], (order[1],))
+    if statement.strip() == order[1].content.strip():
+        return Plan("keep_a" if order[1] is a else "keep_b", status, order[1], (order[0],))
+    return Plan(verdict, status, None, (a, b), statement)
+
+
+def needs_a_person(chosen: Plan) -> str | None:
+    """Why no judge may carry this out by itself."""
+    everyone = [*chosen.losers, *filter(None, [chosen.winner])]
+    confirmed = chosen.winner is not None and chosen.winner.outcome == "confirmed"
+    if any(row.kind == "turn" for row in everyone):
+        return "A turn is a record of what was said."
+    if any(row.outcome == "confirmed" for row in chosen.losers) and not confirmed:
+        return "It would retire a confirmed thought."
+    if chosen.status == "replaced" and any(row.pinned for row in chosen.losers):
+        return "It would retire a pinned thought."
+    if chosen.status == "replaced" and chosen.winner and _is_shaky(chosen.winner, *chosen.losers):
+        return "The replacement is doubted, expires first, or is yet to come."
+    if (chosen.status == "merged" or chosen.statement) and len({r.author for r in everyone}) > 1:
+        return "It would lose who said what."
+    return None
+
+
+def _is_shaky(new: AnyRow, old: AnyRow) -> bool:
+    is_doubted = new.confidence is not None and new.confidence < min(0.5, old.confidence or 0.5)
+    return bool(is_doubted or new.valid_until < old.valid_until or new.at > now())
+
+
+def carry_out(
+    session: Session, writer: Writer, review: AnyRow, chosen: Plan, judge: str, reason: str | None
+) -> None:
+    """The review's own edit comes first, and marks where this verdict's edits begin."""
+    settled = {"status": chosen.status, "judge": judge, "verdict": chosen.verdict}
+    settled["change_id"] = writer.change.id
+    own = update(reviews).where(reviews.c.key == review.key)
+    writer.connection.execute(own.values(reason=reason, **settled))
+    before = {name: getattr(review, name) for name in settled}
+    writer.record(reviews, review.project, review.key, before, settled, review.a_key, review.b_key)
+    if not chosen.losers:
+        return
+    key = chosen.winner.key if chosen.winner else _write(session, writer, chosen)
+    for loser in chosen.losers:
+        (winner,) = load_rows(writer.connection, [key])
+        _carry_topics(writer, loser, winner)
+        _carry_links(writer, loser, winner, chosen)
+        if chosen.status == "replaced":
+            since = replaced_from(writer.connection, loser, winner)
+            writer.update(
+                thoughts, winner.project, winner, {"pinned": winner.pinned or loser.pinned}
+            )
+        else:
+            since = min(winner.at, loser.at)
+            if chosen.winner:
+                _absorb(writer, loser, winner)
+        supersede(writer, loser, winner, since)
+
+
+def _write(session: Session, writer: Writer, chosen: Plan) -> int:
+    """A new thought, with what the two have in common."""
+    newer, older = last_said_first(*chosen.losers)
+    shared = {
+        name: getattr(newer, name)
+        for name in ("author", "thread")
+        if getattr(newer, name) == getattr(older, name)
+    }
+    scope = "project" if newer.project else "global"
+    row = draft(session, {"content": chosen.statement, "scope": scope, **shared}).row
+    kind = older.kind if newer.kind == "note" else newer.kind
+    row |= {"kind": "note" if kind == "turn" else kind, "source": SOURCE}
+    row["masked"] = sorted({*row["masked"], *newer.masked, *older.masked})
+    if chosen.status == "merged":
+        row |= _sum(newer, older)
+        if row["confidence"] is not None:
+            row["confidence_source"] = SOURCE
+    else:
+        row |= {"at": newer.seen_at, "seen_at": newer.seen_at, "valid_until": newer.valid_until}
+        row |= _category(newer, older)
+    (key,) = writer.insert(thoughts, newer.project, [row | derived(row)])
+    if chosen.status == "merged":
+        _carry_sightings(writer, key, [newer, older], chosen.losers)
+    sources = [{"thought_key": key, "source_key": each.key} for each in chosen.losers]
+    writer.connection.execute(insert(derivations), sources)
+    return key
+
+
+def _absorb(writer: Writer, loser: AnyRow, winner: AnyRow) -> None:
+    values = _sum(winner, loser)
+    if values["confidence"] != winner.confidence:
+        values["confidence_source"] = SOURCE
+    if winner.kind == "note" and loser.kind != "turn":
+        values["kind"] = loser.kind
+    if values["at"] != winner.at:
+        follow(writer, winner, values["at"])
+    writer.update(thoughts, winner.project, winner, values | derived(winner._asdict() | values))
+    _carry_sightings(writer, winner.key, [winner, loser], (loser,))
+
+
+def _sum(first: AnyRow, second: AnyRow) -> dict[str, Any]:
+    """The fields of a thought that stands for both. Where they differ, it favours the first."""
+    scores = [row.confidence for row in (first, second) if row.confidence is not None]
+    return _category(first, second) | {
+        "at": min(first.at, second.at),
+        "seen_at": max(first.seen_at, second.seen_at),
+        "sightings": first.sightings + second.sightings,
+        "valid_until": max(first.valid_until, second.valid_until),
+        "pinned": first.pinned or second.pinned,
+        "outcome": first.outcome or second.outcome,
+        "confidence": max(scores, default=None),
+    }
+
+
+def _category(first: AnyRow, second: AnyRow) -> dict[str, Any]:
+    names = "category_id", "category_confidence", "category_source", "taxonomy_version"
+    return {name: getattr(first if first.category_id else second, name) for name in names}
+
+
+def _carry_sightings(
+    writer: Writer, key: int, both: list[AnyRow], losers: tuple[AnyRow, ...]
+) -> None:
+    """The earlier `at` is now the survivor's own, so the later one becomes a sighting."""
+    query = select(sightings.c.at).where(sightings.c.thought_key.in_([row.key for row in losers]))
+    times = [max(row.at for row in both), *writer.connection.scalars(query)]
+    writer.insert(sightings, both[0].project, [{"thought_key": key, "at": at} for at in times])
+
+
+def _carry_topics(writer: Writer, loser: AnyRow, winner: AnyRow) -> None:
+    query = select(topics).where(topics.c.thought_key.in_([loser.key, winner.key]))
+    filed = writer.connection.execute(query.order_by(topics.c.key)).all()
+    held = {topic.path for topic in filed if topic.thought_key == winner.key}
+    new = [
+        {"thought_key": winner.key, "path": t.path, "confidence": t.confidence, "source": t.source}
+        for t in filed
+        if t.path not in held
+    ]
+    writer.insert(topics, winner.project, new[: max(0, MAX_TOPICS - len(held))])
+
+
+def _carry_links(writer: Writer, loser: AnyRow, winner: AnyRow, chosen: Plan) -> None:
+    """What contradicted an outdated thought need not contradict its replacement."""
+    connection, inside = writer.connection, {winner.key, *(row.key for row in chosen.losers)}
+    own = or_(links.c.thought_key == loser.key, links.c.other_key == loser.key)
+    for link in connection.execute(select(links).where(own).order_by(links.c.key)).all():
+        ends = {"thought_key": link.thought_key, "other_key": link.other_key}
+        if {*ends.values()} <= inside or (chosen.status, link.relation) == (
+            "replaced",
+            CONTRADICTS,
+        ):
+            continue
+        first, second = load_rows(connection, [*ends.values()])
+        project = first.project or second.project
+        moved: dict[str, Any] = {n: winner.key if k == loser.key else k for n, k in ends.items()}
+        moved["relation"] = link.relation
+        exists = connection.scalar(select(links.c.key).filter_by(**moved))
+        if not exists and writer.change.grant.sees(project):
+            writer.insert(links, project, [moved])

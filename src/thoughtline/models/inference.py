@@ -1,0 +1,37 @@
+"""A natural language inference model: whether one text follows from another, or contradicts it."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from thoughtline.errors import ModelError
+from thoughtline.models.cache import LocalModel
+from thoughtline.settings import Settings
+
+REMEMBERED = 8
+"""A judge asks about a pair's contradiction, and then about its entailment."""
+
+
+class Inference:
+    """Gives probabilities. The model is fetched when it is first asked."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._model = LocalModel(settings.inference_model, settings)
+        self._infer = lru_cache(REMEMBERED)(self._run)
+
+    def contradiction(self, premise: str, claim: str) -> float:
+        return self._infer(premise, claim)["contradiction"]
+
+    def entailment(self, premise: str, claim: str) -> float:
+        return self._infer(premise, claim)["entailment"]
+
+    def _run(self, premise: str, claim: str) -> dict[str, float]:
+        encoder = self._model.encoder()
+        if not {"contradiction", "entailment"} <= {*encoder.labels}:
+            raise ModelError(
+                f"{self._model.source} is no inference model: it has no labels entailment and"
+                " contradiction. Change inference_model."
+            )
+        (logits,) = encoder.classify([(premise, claim)])
+        odds = np.exp(logits - logits.max())
+        return dict(zip(encoder.labels, (odds / odds.sum()).tolist(), strict=True))

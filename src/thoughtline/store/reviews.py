@@ -1,0 +1,85 @@
+"""Reads reviews. A review's status follows its thoughts, so no other write has to mind it."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, and_, case, func, not_, or_, select
+
+from thoughtline.records import Review
+from thoughtline.store.reading import AnyRow, AnySelect, id_starts_with, only
+from thoughtline.store.tables import GLOBAL, reviews, thoughts
+from thoughtline.store.visibility import View
+from thoughtline.text.times import to_datetime
+
+MAX_QUOTED = 2000
+
+A, B = thoughts.alias("a"), thoughts.alias("b")
+PAIRS = reviews.join(A, A.c.key == reviews.c.a_key).join(B, B.c.key == reviews.c.b_key)
+PENDING = and_(
+    reviews.c.status == "open",
+    reviews.c.fingerprints == A.c.fingerprint + B.c.fingerprint,
+    *(each.c.outcome.is_distinct_from("refuted") for each in (A, B)),
+)
+"""A review of `PAIRS` is open if this holds and both thoughts are live."""
+
+
+def fingerprints(a: AnyRow, b: AnyRow) -> str:
+    return f"{a.fingerprint}{b.fingerprint}"
+
+
+def last_said_first(a: AnyRow, b: AnyRow) -> tuple[AnyRow, AnyRow]:
+    return (a, b) if (a.seen_at, a.key) > (b.seen_at, b.key) else (b, a)
+
+
+def status(view: View) -> ColumnElement[Any]:
+    live = not_(or_(*view.retired(A.c).values(), *view.retired(B.c).values()))
+    both_stand = and_(A.c.superseded_by.is_(None), B.c.superseded_by.is_(None))
+    return case(
+        (and_(PENDING, live), "open"),
+        (reviews.c.status == "open", "obsolete"),
+        (and_(reviews.c.status != "kept", both_stand), "undone"),
+        else_=reviews.c.status,
+    )
+
+
+def select_reviews(view: View) -> AnySelect:
+    """Those of the view's project and of the global scope, as the rows that `to_review` takes."""
+    sides = [
+        column.label(f"{side.name}_{name}")
+        for side in (A, B)
+        for name, column in [
+            ("id", side.c.id),
+            ("seen_at", side.c.seen_at),
+            ("text", func.substr(side.c.content, 1, MAX_QUOTED)),
+        ]
+    ]
+    successor = case((B.c.superseded_by == A.c.key, A.c.key), else_=A.c.superseded_by)
+    survivor = select(thoughts.c.id).where(thoughts.c.key == successor).scalar_subquery()
+    computed = status(view).label("present_status"), survivor.label("survivor")
+    query = select(reviews, *computed, *sides).select_from(PAIRS)
+    return query.where(reviews.c.project.in_([view.project, GLOBAL]))
+
+
+def find_review(connection: Connection, project: str, prefix: str) -> AnyRow:
+    query = select_reviews(View(project)).where(id_starts_with(reviews.c.id, prefix, "review"))
+    return only(connection.execute(query.limit(2)), prefix, "review", project)
+
+
+def to_review(row: AnyRow) -> Review:
+    return Review(
+        id=row.id,
+        project=row.project or None,
+        kind=row.kind,
+        status=row.present_status,
+        a=row.a_id,
+        b=row.b_id,
+        newer="a" if row.a_seen_at > row.b_seen_at else "b",
+        a_text=row.a_text,
+        b_text=row.b_text,
+        similarity=row.similarity,
+        judge=row.judge,
+        verdict=row.verdict,
+        reason=row.reason,
+        survivor=row.survivor if row.present_status in ("merged", "replaced") else None,
+        opened_at=to_datetime(row.opened_at),
+        change_id=row.change_id,
+    )
