@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import uuid
@@ -194,8 +195,9 @@ def main() -> None:
     arguments = options.parse_args()
     data, work = arguments.data, arguments.work
     work.mkdir(exist_ok=True)
-    # The peers were compiled when pip installed them.
-    compileall.compile_dir(Path(thoughtline.__file__).parent, quiet=1)
+    # pip compiled the peers. Neither an editable install nor uv does that for us.
+    for folder in (Path(thoughtline.__file__).parent, sysconfig.get_path("purelib")):
+        compileall.compile_dir(folder, quiet=2)
     queries = texts.queries(data, 4 * QUERIES)
     chosen = [System(OURS), *(system for system in systems(arguments) if system.peer)]
     runs = {

@@ -7,7 +7,6 @@ from typing import Any, Self
 from thoughtline import doctor, tokens
 from thoughtline.admin import Jobs, Reviews, SearchIndex, Tokens
 from thoughtline.capture import capturing, linking, reverting, revising
-from thoughtline.consolidation import findings, running
 from thoughtline.jobs import backfill
 from thoughtline.jobs.embedding import BATCH_SIZE
 from thoughtline.recall import context, facets, listing, related, searching, stats, summary
@@ -306,11 +305,15 @@ class Memory:
         self, dry_run: bool = False, *, progress: Progress | None = None
     ) -> Consolidation:
         """Examine what is new or changed, apply what is safe as one change, and open reviews."""
-        return running.consolidate(self._session, dry_run, progress)
+        from thoughtline.consolidation.running import consolidate  # Its rules are slow to import.
+
+        return consolidate(self._session, dry_run, progress)
 
     def may_replace(self, id: str) -> list[Suspect]:
         """The earlier thoughts that this one seems to repeat or to contradict."""
-        return findings.may_replace(self._session, id)
+        from thoughtline.consolidation.findings import may_replace
+
+        return may_replace(self._session, id)
 
     def import_file(
         self,

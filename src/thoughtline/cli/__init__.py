@@ -1,5 +1,6 @@
 """The `thoughtline` command. It translates arguments and prints results."""
 
+import gc
 import os
 import sys
 
@@ -31,4 +32,5 @@ def main() -> None:
         # A broken pipe means that its reader, such as `head`, has seen enough.
         if status := int(not isinstance(error, BrokenPipeError)):
             warn(f"Error: {error}.")
+    gc.freeze()  # The store is closed, so the collections at exit would only take time.
     sys.exit(status)

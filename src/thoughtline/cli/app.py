@@ -1,5 +1,6 @@
 """Makes a verb of a function: adds the shared options, opens the store, prints the result."""
 
+import gc
 import inspect
 import sys
 from collections.abc import Callable
@@ -102,8 +103,12 @@ def text_or_input(text: str | None, name: str) -> str:
 
 
 def _open(db: str | None, project: str | None, assignments: list[str]) -> "Memory":
+    # Imports make many objects and no garbage. Collecting among them slows a cold start.
+    gc.disable()
     from thoughtline.memory import Memory
 
+    gc.freeze()
+    gc.enable()
     settings = {}
     for assignment in assignments:
         name, equals, value = assignment.partition("=")

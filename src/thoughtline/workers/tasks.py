@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from thoughtline.consolidation.running import consolidate_store
 from thoughtline.errors import ModelError
 from thoughtline.jobs import queue
 from thoughtline.jobs.backfill import backfill
@@ -40,6 +39,12 @@ def _index(session: Session, progress: Progress) -> None:
     session.typesense.following.catch_up(progress=progress)
 
 
+def _consolidate(session: Session, progress: Progress) -> None:
+    from thoughtline.consolidation.running import consolidate_store  # Its rules are slow to import.
+
+    consolidate_store(session, progress)
+
+
 def _tidy(session: Session, _: Progress) -> None:
     session.database.scrub()
     queue.prune(session.database)
@@ -49,7 +54,7 @@ TASKS = {
     "backfill": Task(_backfill, 900, "*/15 * * * *", lambda s: s.embedder, at_start=True),
     "index": Task(_index, 60, "* * * * *", lambda s: s.typesense, at_start=True),
     "tidy": Task(_tidy, 3600, "7 * * * *"),
-    "consolidate": Task(consolidate_store, 86_400, "0 3 * * *", hour=3),
+    "consolidate": Task(_consolidate, 86_400, "0 3 * * *", hour=3),
 }
 
 
