@@ -53,6 +53,12 @@ We switched from npm to pnpm. | We use npm.
 Timeout 30 seconds. | Timeout 60 seconds.
 Таймаут 30 секунд. | Таймаут 60 секунд.
 Prefers dark mode. | Prefers light mode.
+The user prefers tabs. | The user prefers spaces.
+The flag dark_mode is on. | The flag dark_mode is off.
+The default branch is master. | We renamed the default branch to main.
+The launch is planned for March 3. | The launch slipped to April 10.
+Ben owns the billing service. | Carla owns the billing service.
+Ben is my manager. | Carla is my manager.
 Ana reports to Ben. | Ben reports to Ana.
 We deploy on Heroku and Render. | We no longer deploy on Heroku.
 We use npm for the docs site. | We switched from npm to pnpm.
@@ -87,6 +93,12 @@ Is the timeout 30 seconds? | The timeout is 60 seconds.
 The frontend is written in TypeScript. | The backend is written in Go.
 If a deploy fails, retry 3 times. | If a backup fails, retry 5 times.
 We use Redis for caching. | We use Redis for rate limiting.
+The user prefers tabs. | The user prefers short answers.
+The user prefers window seats. | The user prefers dark mode.
+The user wants to visit Japan. | The user wants to visit Peru.
+Ben is my friend. | Carla is my friend.
+Ben owns a car. | Carla owns a car.
+The default branch is master. | We moved the release notes to the wiki.
 Buy milk. | Buy eggs.
 We switched from npm to pnpm. | We use pnpm.
 Use ruff for linting. | Use pytest for testing.

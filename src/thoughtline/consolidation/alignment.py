@@ -25,6 +25,8 @@ Words = Sequence[Word]
 MAX_SLOT = 8
 """Words in a value. A longer difference is another statement."""
 MIN_SHARED_AROUND_COUNT, REACH = 2, 10
+OF_A_KIND = 0.66
+"""Two preferences that are less close than this are seldom alternatives."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class Clash:
     """A likely one needs the inference model's assent, and a possible one its conviction."""
     outdates: bool = True
     """Whether the newer statement looks like an update, as against another opinion."""
+    min_closeness: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +185,10 @@ def _changed(old: Statement, new: Statement) -> Clash | None:
     values = {word.stem for word in old.words[old.verb or 0 :] if word.is_value or word.is_name}
     if same_subject(old, new) and (len(rest - values - new.content) <= 1 or rest & new.content):
         return Clash(reason, "likely")
+    # "The branch is master" and "We renamed the branch to main".
+    thing = {*content_of(old.subject)}
+    if thing and thing <= new.content and new.has({"to"}) and len(rest - thing - values) <= 1:
+        return Clash(reason, "likely")
     return None
 
 
@@ -215,10 +222,9 @@ def _refilled(old: Statement, slots: list[_Slot]) -> Clash | None:
     if not any(word.is_content for word in (*slot.before, *slot.after)) and not slot.before:
         return None
     if _is_in_subject(old, slot):
-        # "Ana is the team lead": there is only one.
-        is_unique = [word.text for word in slot.after[:2]] in (["is", "the"], ["is", "our"])
         is_all = len(slots) == 1 and not slot.before and len(slot.old) <= 2
-        return Clash(reason, "possible") if is_unique and is_all and _are_names(slot) else None
+        is_handed_over = is_all and _are_names(slot) and _is_role_for_one(slot.after)
+        return Clash(reason, "possible") if is_handed_over else None
     if not all(content_of(side) for s in slots for side in (s.old, s.new)):
         return None
     if len(slots) > 1:
@@ -242,14 +248,22 @@ def _refilled(old: Statement, slots: list[_Slot]) -> Clash | None:
     # "Redis for caching" and "Redis for queues" give one thing two uses.
     if len(predicate) > 1 and slot.before[-1].text == "for":
         return None
-    return Clash(reason, "likely", outdates=False)
+    # One person prefers tabs, and short answers too.
+    is_open = content_of([*predicate, *slot.after]) == ["prefer"]
+    return Clash(reason, "likely", outdates=False, min_closeness=OF_A_KIND if is_open else 0.0)
+
+
+def _is_role_for_one(predicate: Words) -> bool:
+    """ "… is the team lead" or "… owns the pipeline", as against "… is my friend"."""
+    opening = " ".join(word.text for word in predicate[:2])
+    return opening in en.ROLE_OPENINGS and predicate[-1].stem not in en.SHARED_ROLES
 
 
 def _follows_open_verb(old: Statement, slot: _Slot, predicate: Words) -> bool:
     """Whether the slot is the object of a verb that takes any number of them, or of an event."""
     verbs = [word for word in slot.before[old.verb or 0 :] if word.text in ("has", "have", "can")]
     last = (predicate or verbs)[-1:]
-    if not last or len(predicate) > 1:
+    if not last or sum(word.stem not in en.INTENDING for word in predicate) > 1:
         return False
     is_amount = slot.holds_values and slot.old[0].text[0].isdigit()
     is_passive = slot.before[-1].text == "by"

@@ -88,7 +88,7 @@ OPENING_VERBS = _words(
 """At the head of a sentence these are verbs. "Build" and "run" may as well be nouns."""
 CHANGES = _stems(
     """switch move migrate change replace upgrade downgrade raise lower increase decrease reduce
-    bump rename postpone reschedule relocate extend shorten update"""
+    bump rename postpone reschedule slip relocate extend shorten update"""
 )
 SIGNS_OF_CHANGE = CHANGES | _stems("now longer anymore instead stop quit drop leave left")
 CHOICES = CHANGES | _stems("choose decide pick agree settle adopt become")
@@ -102,4 +102,13 @@ ADDITIVE = _stems(
     depend call buy expose"""
 )
 """Any number of things can follow these and all be true."""
+INTENDING = _stems("want like love enjoy need hope")
+"""Before another verb, these leave it open: "wants to visit" takes as many places as "visits"."""
+ROLE_OPENINGS = frozenset(["is the", "is our", "is my", "owns the", "leads the", "manages the"])
+SHARED_ROLES = _stems(
+    """friend colleague coworker teammate neighbour neighbor customer client student brother sister
+    son daughter child cousin uncle aunt"""
+)
+STATES = _words("on off up down")
+"""At the end of "the flag is …" these are values."""
 VERBS = HOLDING | ADDITIVE | CHOICES | _stems("prefer take go get make cost start end meet send")

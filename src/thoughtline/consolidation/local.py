@@ -65,7 +65,8 @@ class LocalJudge:
 
     def _conflict(self, pair: Pair, old: Text, new: Text, *, whole: bool) -> Opinion | None:
         for was, now, clash in _clashes(pair, old, new, whole):
-            if self._confirms(was, now, clash):
+            is_close = pair.closeness is None or pair.closeness >= clash.min_closeness
+            if is_close and self._confirms(was, now, clash):
                 is_outdated = len(old) == 1 and clash.outdates and clash.strength != "possible"
                 return Opinion("contradiction", "replace" if is_outdated else None, clash.reason)
         return None

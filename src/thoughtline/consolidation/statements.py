@@ -120,7 +120,8 @@ def _words(text: str) -> Iterator[Word]:
             if lower == "'s" and previous in {*en.SUBJECTS, "there", "that"}:
                 lower = "is"
             ends_clause = place + 1 == len(tokens) or not tokens[place + 1][0]
-            is_small = lower in en.FUNCTION_WORDS and not (lower == "a" and ends_clause)
+            may_tell = lower == "a" or (lower in en.STATES and previous in en.COPULAS)
+            is_small = lower in en.FUNCTION_WORDS and not (may_tell and ends_clause)
             root = stem(lower) if is_prose else lower.lower()
             is_date = root in en.WEEKDAYS or (root in en.MONTHS and is_name)
             is_value = is_date or any(map(str.isdigit, lower))
