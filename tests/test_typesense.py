@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from servers import Relay, required, typesense_client
+from servers import Relay, required, typesense_client, typesense_variables
 from support import TEAM_NOTES, eventually, fill, found, run, run_json, sql
 
 from thoughtline import InvalidInput, Memory
@@ -212,3 +212,18 @@ def test_a_wrong_key_is_named():
     with Memory.open(typesense_api_key="wrong", embedding_model="none") as memory:
         fill(memory)
         assert "typesense_api_key" in memory.maintain().notice
+
+
+@pytest.mark.on("typesense")
+def test_a_copy_of_the_store_gets_a_collection_of_its_own(plain, db, tmp_path):
+    plain.capture("We deploy on Fly.io")
+    copy = tmp_path / "copy.db"
+    sql(db, f"VACUUM INTO '{copy}'")
+    plain.capture("Lunch is on the terrace")
+    with typesense_variables(copy), Memory.open(copy, embedding_model="none") as drill:
+        assert "no collection yet" in drill.recall("deploy").notice
+        drill.capture("Only the copy knows this")
+        assert drill.index.rebuild().documents == 2
+        assert found(plain, "lunch") == ["Lunch is on the terrace"]
+        assert plain.recall("lunch").notice is None
+        assert plain.index.reconcile(dry_run=True).differences == []

@@ -53,6 +53,10 @@ class Database(ABC):
         """After rows came with their own keys: carry on from these."""
 
     @abstractmethod
+    def identity(self, connection: Connection) -> str:
+        """The same for all who open this store, under whatever name, and not for a copy of it."""
+
+    @abstractmethod
     def check(self) -> list[str]:
         """The damage that the database itself can find."""
 

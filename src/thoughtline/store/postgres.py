@@ -99,6 +99,14 @@ class PostgreSQL(Database):
                 connection.execute(query, {"table": name, "key": key})
         connection.exec_driver_sql(f"ANALYZE passage_terms, {', '.join(metadata.tables)}")
 
+    def identity(self, connection: Connection) -> str:
+        """A standby has the primary's numbers, and a restored dump has new ones."""
+        query = (
+            "SELECT oid, 'changes'::regclass::oid FROM pg_database"
+            " WHERE datname = current_database()"
+        )
+        return "{}.{}".format(*connection.exec_driver_sql(query).one())
+
     def check(self) -> list[str]:
         return []
 

@@ -67,6 +67,9 @@ class SQLite(Database):
         for pair in last_keys.items():
             connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", pair)
 
+    def identity(self, connection: Connection) -> str:
+        return str(self._path.stat().st_ino)
+
     def check(self) -> list[str]:
         with self.read() as connection:
             found = connection.exec_driver_sql("PRAGMA quick_check(5)").scalars()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from thoughtline.errors import StoreError
 from thoughtline.index.typesense import documents
@@ -37,11 +37,19 @@ def collection_of(follower: AnyRow) -> str:
 class Following:
     def __init__(self, database: Database, cluster: Cluster, model: str | None) -> None:
         self._database, self._cluster, self._model = database, cluster, model
+        self._suffix = ""
+
+    def suffix(self, connection: Connection) -> str:
+        """Ends this store's alias. A copy of the store has its rows, but must leave it alone."""
+        if not self._suffix:
+            self._suffix = f"_{documents.digest(self._database.identity(connection))}"
+        return self._suffix
 
     def followers(self) -> Sequence[AnyRow]:
         """The one that serves comes first."""
         with self._database.read() as connection:
-            return connection.execute(select(followers).order_by(followers.c.key)).all()
+            rows = connection.execute(select(followers).order_by(followers.c.key)).all()
+            return [row for row in rows if row.alias.endswith(self.suffix(connection))]
 
     def catch_up(
         self, steps: int | None = None, progress: Progress | None = None, newest_only: bool = False
@@ -68,11 +76,14 @@ class Following:
         with self._cluster.calling(patient=patient) as client:
             client.operations.is_healthy()  # No row for a collection that cannot be made.
         with self._database.write() as connection:
+            suffix = self.suffix(connection)
+            inherited = ~followers.c.alias.endswith(suffix, autoescape=True)
+            connection.execute(delete(followers).where(inherited))
             last = connection.execute(select(followers).order_by(followers.c.key.desc())).first()
             if last and last.key != replacing:
                 return last
             row = {
-                "alias": last.alias if last else f"thoughtline_{secrets.token_hex(4)}",
+                "alias": last.alias if last else f"thoughtline_{secrets.token_hex(4)}{suffix}",
                 "model": self._model,
                 "serving": False,
                 "edit_key": 0,

@@ -67,7 +67,7 @@ class TypesenseIndex:
         """After a write of that many thoughts: send a backlog, but never wait long or fail."""
         with suppress(StoreError):
             with self._database.read() as connection:
-                serving = _SERVING.rows(connection)
+                serving = self._serving(connection)
                 head, _ = connection.execute(HEADS).one()
             if not serving or head - serving[0].edit_key >= SEND_FROM:
                 self.following.catch_up(steps=2 + 4 * written // STEP)
@@ -131,9 +131,13 @@ class TypesenseIndex:
             raise IndexUnavailable("A topic is too long for Typesense.")
         return Facets(answer["found"], kinds, categories, topics, "typesense")
 
+    def _serving(self, connection: Connection) -> list[AnyRow]:
+        suffix = self.following.suffix(connection)
+        return [row for row in _SERVING.rows(connection) if row.alias.endswith(suffix)]
+
     def _state(self, connection: Connection, view: View) -> tuple[AnyRow, list[int]]:
         """The collection that serves, and the scope's thoughts that have changed since."""
-        if not (serving := _SERVING.rows(connection)):
+        if not (serving := self._serving(connection)):
             raise IndexUnavailable("Typesense has no collection yet. Run `thoughtline maintain`.")
         place = {name: getattr(serving[0], name) for name in ("edit_key", "vector_key")}
         unsent = [key for (key,) in _UNSENT.rows(connection, scopes=view.scopes, **place)]
