@@ -3,6 +3,7 @@
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from itertools import permutations
 
 import pytest
 from support import dangling, fill, found, python, sql, store_bytes
@@ -175,6 +176,69 @@ def test_a_dry_run_shows_the_run_and_changes_nothing(rules):
     ]
 
 
+@pytest.mark.parametrize("texts", [(NPM, PNPM), (THIRTY, SIXTY)])
+@pytest.mark.parametrize("dry_run", [True, False])
+def test_a_merge_that_brings_a_fact_back_opens_its_conflict_in_that_run(rules, texts, dry_run):
+    for text, at in zip([*texts, texts[0].rstrip(".")], [JAN, FEB, MAR], strict=True):
+        rules.capture(text, at=at)
+    run = rules.consolidate(dry_run=dry_run)
+    assert [(r.status, r.a_text) for r in run.reviews] == [("merged", texts[0]), ("open", texts[0])]
+    assert run.reviews[1].newer == "a"
+
+
+@pytest.mark.parametrize("order", [*permutations(range(3))])
+def test_three_versions_end_in_turn_in_whatever_order_they_are_settled(rules, order):
+    ninety = THIRTY.replace("30", "90")
+    for text, at in [(THIRTY, JAN), (SIXTY, FEB), (ninety, MAR)]:
+        rules.capture(text, at=at)
+    reviews = rules.consolidate().reviews
+    before, history = state(rules), rules.history()
+    for number in order:
+        if rules.reviews.get(reviews[number].id).status == "open":
+            rules.reviews.resolve(reviews[number].id, "replace")
+    for day, text in [("2026-01-20", THIRTY), ("2026-02-20", SIXTY), ("2026-03-20", ninety)]:
+        assert [thought.content for thought in rules.browse(as_of=day)] == [text]
+    for change in rules.history()[: -len(history)]:
+        rules.undo(change.id)
+    assert state(rules) == before
+
+
+def test_a_merge_leaves_what_held_between_the_two_copies(rules):
+    between = rules.capture("We deploy on Heroku", at=FEB)
+    rules.set_outcome(rules.capture(TABS, at=MAR, supersedes=between.id).id, "confirmed")
+    rules.capture(TABS.lower(), at=JAN)
+    assert rules.consolidate().merged == 1
+    assert between.id in [thought.id for thought in rules.browse(as_of="2026-02-20")]
+
+
+def test_refuting_a_replacement_brings_back_what_a_judge_retired_for_it(rules):
+    by_hand = rules.capture("Lock files are npm's.")
+    rules.capture(NPM, at=JAN)
+    new = rules.capture(PNPM, supersedes=by_hand.id)
+    (review,) = rules.consolidate().reviews
+    rules.set_outcome(new.id, "refuted")
+    assert (live(rules), rules.reviews.get(review.id).status) == (sorted([NPM, PNPM]), "undone")
+    rules.undo(rules.history()[0].id)
+    assert (live(rules), rules.reviews.get(review.id).status) == ([PNPM], "replaced")
+
+
+@pytest.mark.parametrize(
+    ("second", "person", "status"),
+    [("ben", "I", "open"), ("ana", "I", "replaced"), ("ben", "We", "replaced")],
+)
+def test_one_tokens_i_does_not_retire_anothers(rules, second, person, status):
+    views = {name: rules.sign_in(rules.tokens.create(name).secret) for name in ("ana", "ben")}
+    views["ana"].capture(NPM.replace("We", person))
+    views[second].capture(PNPM.replace("We", person))
+    assert [review.status for review in rules.consolidate().reviews] == [status]
+
+
+def test_a_task_is_not_merged_with_a_rule(rules):
+    rules.capture("Rotate the keys", kind="task")
+    rules.capture("Rotate the keys.", kind="rule")
+    assert [review.status for review in rules.consolidate().reviews] == ["open"]
+
+
 def test_an_expired_thought_takes_no_part_and_is_demoted(rules):
     old = rules.capture(THIRTY, at=FEB, valid_until=MAR)
     rules.capture(SIXTY, at=JAN)
@@ -202,7 +266,7 @@ def test_a_rejected_pair_stays_settled_until_a_thought_changes(rules):
         ("replace", "replaced", [SIXTY]),
         ("keep_a", "replaced", [THIRTY]),
         ("keep_b", "replaced", [SIXTY]),
-        ("merge", "merged", [THIRTY]),
+        ("merge", "merged", [SIXTY]),
         ("keep_both", "kept", [THIRTY, SIXTY]),
     ],
 )
@@ -278,7 +342,7 @@ def test_a_written_statement_replaces_both_and_is_erased_with_either(rules, db, 
 
 
 def test_erasing_a_thought_that_was_revised_and_merged_leaves_no_word(memory, db):
-    doomed = memory.capture("The safe stands in the Zanzibar room.", at=JAN)
+    doomed = memory.capture("The safe stands in the Zanzibar room.", at=MAR)
     memory.revise(doomed.id, content="The safe stands in the Quokka room.")
     other = memory.capture("The safe stands in the attic.", at=FEB)
     (review,) = memory.consolidate().reviews

@@ -44,7 +44,7 @@ class Reviews:
     def list(
         self,
         *,
-        status: ReviewStatus | None = None,
+        status: Literal[ReviewStatus, "all"] | None = None,
         kind: ReviewKind | None = None,
         limit: int | None = None,
         offset: int = 0,

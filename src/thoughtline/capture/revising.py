@@ -13,6 +13,7 @@ from thoughtline.records import Thought
 from thoughtline.session import Session
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow, find_thought, load_thoughts
+from thoughtline.store.reviews import replaced_by_a_judge
 from thoughtline.store.succession import follow, replaced_from, revive, supersede
 from thoughtline.store.tables import sightings, thoughts, topics
 
@@ -33,6 +34,9 @@ def revise(
         if values.get("at", row.at) != row.at:
             values["seen_at"] = _move(writer, row, values["at"])
         writer.update(thoughts, row.project, row, values | derived(row._asdict() | values))
+        if values.get("outcome") == "refuted" and not row.superseded_by:
+            for old in replaced_by_a_judge(writer.connection, row.key):
+                revive(writer, old)
         if fields.topics is not None:
             _refile(writer, row, fields.topics)
         if given.get("supersedes") is not None:

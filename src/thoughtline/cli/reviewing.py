@@ -77,8 +77,9 @@ def review(
     offset: o.Offset = 0,
 ) -> list[Review]:
     """List the pairs that may be duplicates or in conflict. See `review resolve`, `review undo`."""
-    wanted = None if status.lower() == "all" else o.unchecked(status)
-    return memory.reviews.list(status=wanted, kind=o.unchecked(kind), limit=limit, offset=offset)
+    return memory.reviews.list(
+        status=o.unchecked(status), kind=o.unchecked(kind), limit=limit, offset=offset
+    )
 
 
 @verb(lambda review: _table([review]), "review resolve")

@@ -1,19 +1,21 @@
 """Puts a thought and its neighbours before a judge. Nothing here writes."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from sqlalchemy import or_, select
+from sqlalchemy import Connection, or_, select
 
+from thoughtline.consolidation import english as en
 from thoughtline.consolidation.judging import Judge, Opinion, Pair, Said
 from thoughtline.consolidation.local import LocalJudge
 from thoughtline.consolidation.neighbours import Neighbour, neighbours
+from thoughtline.consolidation.statements import statements
 from thoughtline.records import ReviewKind, Suspect
 from thoughtline.session import Session
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reading import AnyRow, find_thought
 from thoughtline.store.reviews import MAX_QUOTED, fingerprints, last_said_first
-from thoughtline.store.tables import reviews
+from thoughtline.store.tables import changes, edits, reviews, thoughts, tokens
 
 MAX_DOUBTS = 3
 """Reviews that one thought can open in a run. Its nearest neighbours come first."""
@@ -33,6 +35,40 @@ class Finding:
     b: AnyRow
     similarity: float | None
     opinion: Opinion
+    by_two_people: bool = False
+    """Whether their "I" may be two people, though they name no two authors."""
+
+
+@dataclass(slots=True)
+class Rehearsal:
+    """What a dry run would have written by now. In a real run it stays empty."""
+
+    retired: set[int] = field(default_factory=set)
+    seen_at: dict[int, int] = field(default_factory=dict)
+    """Of the survivors of merges."""
+
+    def apply(self, row: AnyRow) -> AnyRow:
+        return row._replace(seen_at=self.seen_at[row.key]) if row.key in self.seen_at else row
+
+
+def to_finding(
+    session: Session, a: AnyRow, b: AnyRow, similarity: float | None, opinion: Opinion
+) -> Finding:
+    said = (each for row in (a, b) for each in statements(row.content[:MAX_QUOTED]))
+    if opinion.is_sure and not (a.author and b.author) and any(s.has(en.PERSONAL) for s in said):
+        with session.database.read() as connection:
+            by_two = _token_behind(connection, a) != _token_behind(connection, b)
+        return Finding(a, b, similarity, opinion, by_two)
+    return Finding(a, b, similarity, opinion)
+
+
+def _token_behind(connection: Connection, row: AnyRow) -> str | None:
+    """Other actors tell nothing: one person captures from the command and through agents."""
+    first = select(edits.c.change_key).filter_by(thought_key=row.key, table_name=thoughts.name)
+    capture = first.order_by(edits.c.key).limit(1).scalar_subquery()
+    by_token = changes.c.actor.in_(select(tokens.c.name))
+    query = select(changes.c.actor).where(changes.c.key == capture, by_token)
+    return connection.scalars(query).first()
 
 
 def to_pair(
@@ -43,16 +79,13 @@ def to_pair(
 
 
 def examine(
-    session: Session,
-    judge: Judge,
-    key: int,
-    judged: set[tuple[int, int]],
-    gone: Collection[int] = (),
+    session: Session, judge: Judge, key: int, judged: set[tuple[int, int]], rehearsal: Rehearsal
 ) -> list[Finding]:
     """What is new about this thought's pairs. Those in `judged` are skipped, and others added."""
-    if (found := neighbours(session, key, gone)) is None:
+    if (found := neighbours(session, key, rehearsal.retired)) is None:
         return []
-    own, near = found
+    own = rehearsal.apply(found[0])
+    near = [Neighbour(rehearsal.apply(other.row), other.cosine) for other in found[1]]
     with session.database.read() as connection:
         earlier = _REVIEWED.rows(connection, keys=[key, *(other.row.key for other in near)])
     reviewed = {row[:3] for row in earlier}
@@ -69,7 +102,7 @@ def examine(
             doubts += not opinion.is_sure
             if doubts > MAX_DOUBTS and not opinion.is_sure:
                 continue
-            findings.append(Finding(a, b, other.cosine, opinion))
+            findings.append(to_finding(session, a, b, other.cosine, opinion))
         judged.add(pair)
     return findings
 

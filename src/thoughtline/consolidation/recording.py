@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import insert, select, update
 
 from thoughtline.consolidation import verdicts
-from thoughtline.consolidation.findings import Finding
+from thoughtline.consolidation.findings import Finding, Rehearsal
 from thoughtline.consolidation.neighbours import takes_part
 from thoughtline.records import Review
 from thoughtline.session import Session
@@ -41,7 +41,10 @@ def rule(finding: Finding, a: AnyRow, b: AnyRow) -> Ruling:
     if not (opinion.is_sure and opinion.verdict):
         return Ruling(None, opinion.reason)
     chosen = verdicts.plan(a, b, opinion.kind, opinion.verdict, opinion.statement)
-    if objection := verdicts.needs_a_person(chosen):
+    objection = verdicts.needs_a_person(chosen)
+    if finding.by_two_people and chosen.losers:
+        objection = "They came with different tokens, and may be about two people."
+    if objection:
         return Ruling(None, f"{opinion.reason} Left open: {objection[0].lower()}{objection[1:]}")
     return Ruling(chosen, opinion.reason)
 
@@ -77,13 +80,16 @@ def record(
     return to_review(find_review(connection, session.project, row.id))
 
 
-def rehearse(finding: Finding, judge: str, retired: set[int]) -> Review | None:
-    """The review that `record` would make. `retired` stands in for what it would write."""
-    a, b, opinion = finding.a, finding.b, finding.opinion
-    if retired & {a.key, b.key}:
+def rehearse(finding: Finding, judge: str, rehearsal: Rehearsal) -> Review | None:
+    """The review that `record` would make."""
+    a, b, opinion = rehearsal.apply(finding.a), rehearsal.apply(finding.b), finding.opinion
+    if rehearsal.retired & {a.key, b.key} or _has_turned(finding, a, b):
         return None
     ruling = rule(finding, a, b)
-    retired.update(row.key for row in (ruling.plan.losers if ruling.plan else ()))
+    if chosen := ruling.plan:
+        rehearsal.retired.update(row.key for row in chosen.losers)
+        if chosen.winner and chosen.status == "merged":
+            rehearsal.seen_at[chosen.winner.key] = max(a.seen_at, b.seen_at)
     return Review(
         id="",
         project=a.project or None,
@@ -111,7 +117,11 @@ def _unchanged(writer: Writer, finding: Finding) -> tuple[AnyRow, AnyRow] | None
     if len(rows) < 2 or not all(takes_part(row, view) for row in rows):
         return None
     a, b = rows
-    if fingerprints(a, b) != fingerprints(finding.a, finding.b):
-        return None
-    same_order = last_said_first(a, b)[0].key == last_said_first(finding.a, finding.b)[0].key
-    return (a, b) if same_order or finding.opinion.kind == "duplicate" else None
+    is_reworded = fingerprints(a, b) != fingerprints(finding.a, finding.b)
+    return None if is_reworded or _has_turned(finding, a, b) else (a, b)
+
+
+def _has_turned(finding: Finding, a: AnyRow, b: AnyRow) -> bool:
+    """The older side of a conflict has become the newer, by a sighting or a merge."""
+    then, present = last_said_first(finding.a, finding.b), last_said_first(a, b)
+    return finding.opinion.kind == "contradiction" and then[0].key != present[0].key

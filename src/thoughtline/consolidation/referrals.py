@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, or_, select, update
 
-from thoughtline.consolidation.findings import Finding, to_pair
+from thoughtline.consolidation.findings import Finding, to_finding, to_pair
 from thoughtline.consolidation.llm import LlmJudge
 from thoughtline.errors import ModelError
 from thoughtline.models.chat import BadAnswer, Overloaded
@@ -47,7 +47,7 @@ def refer(session: Session, scope: str, allowance: Allowance) -> Iterator[Findin
             yield None
         else:
             allowance.failures = 0
-            yield Finding(a, b, review.similarity, opinion)
+            yield to_finding(session, a, b, review.similarity, opinion)
         with session.database.write(scope) as connection:
             connection.execute(
                 update(reviews).filter_by(key=review.key).values(claimed_until=now())

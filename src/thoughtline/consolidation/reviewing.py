@@ -15,7 +15,7 @@ from thoughtline.store.undo_verdict import undo_verdict
 from thoughtline.store.visibility import View
 from thoughtline.text.values import check_choice, check_text
 
-JUDGE = "reviewer"
+_STATUSES = (*get_args(ReviewStatus), "all")
 
 
 def listed(
@@ -24,8 +24,8 @@ def listed(
     check_page(limit, offset)
     view = View(session.project)
     query = stored.select_reviews(view).order_by(reviews.c.opened_at.desc(), reviews.c.key.desc())
-    if status is not None:
-        wanted = check_choice(status, "status", get_args(ReviewStatus))
+    wanted = check_choice("all" if status is None else status, "status", _STATUSES)
+    if wanted != "all":
         query = query.where(stored.status(view) == wanted)
     if kind is not None:
         query = query.where(reviews.c.kind == check_choice(kind, "kind", get_args(ReviewKind)))
@@ -53,7 +53,7 @@ def resolve(
             a, b = load_rows(writer.connection, [review.a_key, review.b_key])
             _check_undecided(review, a, b)
             plan = verdicts.plan(a, b, review.kind, chosen, content)
-            verdicts.carry_out(session, writer, review, plan, JUDGE, writer.change.reason)
+            verdicts.carry_out(session, writer, review, plan, stored.REVIEWER, writer.change.reason)
         settled = stored.to_review(
             stored.find_review(writer.connection, session.project, review.id)
         )
@@ -82,6 +82,6 @@ def _check_undecided(review: AnyRow, a: AnyRow, b: AnyRow) -> None:
         or any(any(view.retired(row).values()) for row in (a, b))
     ):
         raise Conflict(
-            f"Review {review.id} is obsolete: one of its thoughts was reworded, refuted or retired."
-            " Run `consolidate` for a fresh look."
+            f"Review {review.id} is obsolete: one of its thoughts was reworded, refuted,"
+            " superseded or archived, or has expired. Consolidate for a fresh look."
         )

@@ -9,7 +9,7 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from thoughtline.consolidation import backlog, recording, referrals
-from thoughtline.consolidation.findings import Finding, examine
+from thoughtline.consolidation.findings import Finding, Rehearsal, examine
 from thoughtline.consolidation.llm import LlmJudge
 from thoughtline.consolidation.local import LocalJudge
 from thoughtline.errors import ModelError
@@ -65,8 +65,7 @@ class _Run:
         self._change = session.change("consolidate")
         self._judge = LocalJudge(session.inference)
         self._judged: set[tuple[int, int]] = set()
-        self._retired: set[int] = set()
-        """What a dry run would have retired by now."""
+        self._rehearsal = Rehearsal()
         self._reviews: dict[tuple[str, str], Review] = {}
         self._examined = self._calls = 0
         self.problems: list[str] = []
@@ -101,9 +100,14 @@ class _Run:
             self._examined += len(keys)
             while keys:
                 findings = {key: self._findings(key) for key in keys}
-                self._record(scope, [f for each in findings.values() for f in each])
+                outdated = self._record(scope, [f for each in findings.values() for f in each])
+                self._judged -= outdated
                 # Retired neighbours make room for others, such as the rest of forty copies.
-                keys = [k for k, each in findings.items() if any(f.opinion.is_sure for f in each)]
+                keys = [
+                    key
+                    for key, each in findings.items()
+                    if any(f.opinion.is_sure or (f.a.key, f.b.key) in outdated for f in each)
+                ]
             self._advance(scope, batch[-1][1])
             self._progress("Examining", number * BATCH + len(batch), len(todo.waiting))
         self._advance(scope, todo.head)
@@ -117,28 +121,32 @@ class _Run:
                 self.problems.append(f"Compared by words alone. {run.stopped}")
 
     def _findings(self, key: int) -> list[Finding]:
-        if key in self._retired:
+        if key in self._rehearsal.retired:
             return []
         try:
-            return examine(self._session, self._judge, key, self._judged, self._retired)
+            return examine(self._session, self._judge, key, self._judged, self._rehearsal)
         except ModelError as error:
             self.problems.append(f"Judged by the rules alone. {error}")
             self._judge = LocalJudge(None)
             return self._findings(key)
 
-    def _record(self, scope: str, findings: list[Finding]) -> None:
-        """Merges go first, so a copy reopens no settled pair."""
+    def _record(self, scope: str, findings: list[Finding]) -> set[tuple[int, int]]:
+        """Gives the pairs that changed since they were judged.
+
+        Merges go first, so a copy reopens no settled pair.
+        """
         if not findings:
-            return
+            return set()
         findings.sort(key=lambda each: (not each.opinion.is_sure, each.opinion.kind != "duplicate"))
         name = self._judge.name
         if self._dry_run:
-            made = [recording.rehearse(each, name, self._retired) for each in findings]
+            made = [recording.rehearse(each, name, self._rehearsal) for each in findings]
         else:
             with self._writing(scope) as writer:
                 made = [recording.record(self._session, writer, each, name) for each in findings]
             follow_up(self._session, writer.reworded)
         self._reviews |= {(review.a, review.b): review for review in made if review}
+        return {(f.a.key, f.b.key) for f, review in zip(findings, made, strict=True) if not review}
 
     def _advance(self, scope: str, edit_key: int) -> None:
         if not (self._dry_run or self.problems):

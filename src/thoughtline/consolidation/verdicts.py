@@ -12,7 +12,7 @@ from thoughtline.session import Session
 from thoughtline.store.journal import Writer
 from thoughtline.store.reading import AnyRow, load_rows
 from thoughtline.store.reviews import last_said_first
-from thoughtline.store.succession import follow, replaced_from, supersede
+from thoughtline.store.succession import follow, predecessors, replaced_from, supersede
 from thoughtline.store.tables import (
     CONTRADICTS,
     derivations,
@@ -45,7 +45,9 @@ def plan(a: AnyRow, b: AnyRow, kind: ReviewKind, verdict: Verdict, statement: st
     merges = verdict == "merge" or (kind == "duplicate" and verdict != "replace")
     status: ReviewStatus = "merged" if merges else "replaced"
     if verdict == "merge":
-        order = sorted([a, b], key=lambda row: (row.outcome != "confirmed", not row.pinned, row.at))
+        earliest_first = sorted([a, b], key=lambda row: row.at)
+        by_time = earliest_first if kind == "duplicate" else last_said_first(a, b)
+        order = sorted(by_time, key=lambda row: (row.outcome != "confirmed", not row.pinned))
     else:
         order = [*{"keep_a": (a, b), "keep_b": (b, a)}.get(verdict, last_said_first(a, b))]
     if statement is None or statement.strip() == order[0].content.strip():
@@ -69,6 +71,8 @@ def needs_a_person(chosen: Plan) -> str | None:
         return "The replacement is doubted, expires first, or is yet to come."
     if (chosen.status == "merged" or chosen.statement) and len({r.author for r in everyone}) > 1:
         return "It would lose who said what."
+    if chosen.status == "merged" and {row.kind for row in everyone} - {"note"} > {"task"}:
+        return "Only one of them is a task."
     return None
 
 
@@ -104,6 +108,25 @@ def carry_out(
             if chosen.winner:
                 _absorb(writer, loser, winner)
         supersede(writer, loser, winner, since)
+    if chosen.status == "replaced":
+        _end_in_turn(writer, key)
+
+
+def _end_in_turn(writer: Writer, successor: int) -> None:
+    """Where 90 has replaced both 30 and 60, the 30 still ended when the 60 was said."""
+    replaced = {row.key: row for row in predecessors(writer.connection, successor)}
+    rivals = select(*reviews.c["a_key", "b_key"]).where(
+        reviews.c.kind == "contradiction",
+        reviews.c.status == "open",
+        *(key.in_([*replaced]) for key in reviews.c["a_key", "b_key"]),
+    )
+    ends = {key: row.superseded_at for key, row in replaced.items()}
+    for pair in writer.connection.execute(rivals).all():
+        newer, older = last_said_first(*(replaced[key] for key in pair))
+        if older.seen_at < newer.at:
+            ends[older.key] = min(ends[older.key], newer.at)
+    for key, row in replaced.items():
+        writer.update(thoughts, row.project, row, {"superseded_at": ends[key]}, other=successor)
 
 
 def _write(session: Session, writer: Writer, chosen: Plan) -> int:
@@ -141,7 +164,7 @@ def _absorb(writer: Writer, loser: AnyRow, winner: AnyRow) -> None:
     if winner.kind == "note" and loser.kind != "turn":
         values["kind"] = loser.kind
     if values["at"] != winner.at:
-        follow(writer, winner, values["at"])
+        follow(writer, winner, values["at"], came_back=True)
     writer.update(thoughts, winner.project, winner, values | derived(winner._asdict() | values))
     _carry_sightings(writer, winner.key, [winner, loser], (loser,))
 

@@ -21,8 +21,7 @@ def list_reviews(
     kind: ReviewKind | None = None,
 ) -> ReviewPage:
     """Pairs that may be duplicates or in conflict."""
-    wanted = None if status == "all" else status
-    found = memory.reviews.list(status=wanted, kind=kind, limit=limit + 1, offset=offset)
+    found = memory.reviews.list(status=status, kind=kind, limit=limit + 1, offset=offset)
     return ReviewPage(*page(found, limit, offset))
 
 

@@ -6,11 +6,14 @@ from sqlalchemy import ColumnElement, Connection, and_, case, func, not_, or_, s
 
 from thoughtline.records import Review
 from thoughtline.store.reading import AnyRow, AnySelect, id_starts_with, only
+from thoughtline.store.succession import predecessors
 from thoughtline.store.tables import GLOBAL, reviews, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.times import to_datetime
 
 MAX_QUOTED = 2000
+REVIEWER = "reviewer"
+"""The `judge` of a verdict by a person or an agent."""
 
 A, B = thoughts.alias("a"), thoughts.alias("b")
 PAIRS = reviews.join(A, A.c.key == reviews.c.a_key).join(B, B.c.key == reviews.c.b_key)
@@ -28,6 +31,20 @@ def fingerprints(a: AnyRow, b: AnyRow) -> str:
 
 def last_said_first(a: AnyRow, b: AnyRow) -> tuple[AnyRow, AnyRow]:
     return (a, b) if (a.seen_at, a.key) > (b.seen_at, b.key) else (b, a)
+
+
+def replaced_by_a_judge(connection: Connection, successor: int) -> list[AnyRow]:
+    """The thoughts that gave way to this one on nobody's word but the local judge's or an LLM's."""
+    replaced = predecessors(connection, successor)
+    family = [successor, *(row.key for row in replaced)]
+    ends = reviews.c["a_key", "b_key"]
+    query = select(*ends).where(
+        reviews.c.status == "replaced",
+        reviews.c.judge != REVIEWER,
+        *(end.in_(family) for end in ends),
+    )
+    judged = {key for pair in connection.execute(query) for key in pair}
+    return [row for row in replaced if row.key in judged]
 
 
 def status(view: View) -> ColumnElement[Any]:

@@ -42,9 +42,14 @@ def revive(writer: Writer, old: AnyRow) -> None:
     writer.update(thoughts, old.project, old, {"superseded_by": None, "superseded_at": NEVER})
 
 
-def follow(writer: Writer, successor: AnyRow, at: int) -> None:
-    """Keep what a thought replaced in step with its new `at`."""
+def follow(writer: Writer, successor: AnyRow, at: int, *, came_back: bool = False) -> None:
+    """Keep what a thought replaced in step with its new `at`.
+
+    If it `came_back`, its old `at` stands as a sighting, and still ends what was said in between.
+    """
     for old in predecessors(writer.connection, successor.key):
+        if came_back and old.at > at:
+            continue
         if old.superseded_at == successor.at or old.superseded_at < at:
             writer.update(thoughts, old.project, old, {"superseded_at": at}, other=successor.key)
 
