@@ -121,3 +121,14 @@ def test_consolidate_review_resolve_and_undo(plain):
     assert "undone" in run("review", "undo", review["id"]).stdout
     assert "review of" in run("history").stdout
     assert len(run_json("review", "--status", "all")) == 2
+
+
+def test_topics_can_be_listed_with_commas(no_model):
+    thought = run_json("capture", "A note", "--topics", "ops, ci", "--topic", "docs")
+    assert [topic["path"] for topic in thought["topics"]] == ["ops", "ci", "docs"]
+
+
+def test_erase_names_what_comes_back(plain, no_model):
+    old = plain.capture("We deploy on Heroku")
+    new = plain.capture("We deploy on Fly.io", supersedes=old.id)
+    assert f"{old.id} is live again" in run("erase", new.id, "--yes").stdout

@@ -46,12 +46,14 @@ def test_every_operation_works(api, plain):
     assert thought.pop("may_replace") == []
     assert thought == call("get_thought", thought["id"][:8]) == run_json("get", thought["id"])
     a = thought["id"]
-    (b,) = (each["id"] for each in call("capture_thoughts", items=[{"content": "Backups run"}]))
+    b = call("capture_thoughts", items=[{"content": "Backups run"}])["thoughts"][0]["id"]
     assert call("search_thoughts", query="deploy")["hits"][0]["thought"] == thought
     assert "Fly.io" in call("recall_context", query="deploy")["text"]
     assert call("update_thought", a, pinned=True, author="ana")["author"] == "ana"
     assert "Fly.io" in call("get_project_context", budget=100)["text"]
+    assert call("get_project_context", as_of="2001-01-01")["hits"] == []
     assert call("summarize_thoughts", query="backups")["thought_ids"] == [b]
+    assert call("summarize_thoughts", category="operations")["thought_ids"] == []
     call("link_thoughts", a=a, b=b)
     assert len(call("related_thoughts", a)["links"]) == 1
     call("unlink_thoughts", a=a, b=b)
@@ -123,6 +125,8 @@ def test_a_bad_request_names_its_cause(api, plain):
         ("POST", "/v1/thoughts", b'{"content": "x", "confidence": 7}', 400, "from 0 to 1"),
         ("POST", "/v1/thoughts", b'{"content": "x", "project": "blog"}', 400, "?project="),
         ("POST", "/v1/thoughts?scope=global", b'{"content": "x"}', 400, "JSON body"),
+        ("POST", "/mcp?projet=blog", b"{}", 400, "takes project"),
+        ("POST", "/v1/jobs", b'{"name": "consolidate", "confirm": true}', 403, "every project"),
         ("POST", "/v1/jobs", b'{"name": "tidy"}', 400, "confirm"),
         ("GET", "/v1/thoughts?limit=101", None, 400, "100"),
         ("GET", "/v1/thoughts?kind=fact&kind=rule", None, 400, "twice"),

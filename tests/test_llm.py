@@ -197,3 +197,9 @@ def test_a_missing_setting_is_named(plain):
         plain.summarize(prose=True)
     with pytest.raises(InvalidInput, match="both llm_url and llm_model"):
         Memory.open(llm_model="toy")
+
+
+@pytest.mark.parametrize(("answer", "status"), [({"ready": True}, "ok"), (404, "warning")])
+def test_doctor_tries_the_endpoint(llm, judged, answer, status):
+    llm.answer = answer
+    assert [check.status for check in judged.doctor() if check.name == "llm"] == [status]

@@ -74,3 +74,8 @@ def test_a_copy_that_differs_is_rolled_back(plain, other, monkeypatch):
         plain.move(other)
     with Memory.open(other, embedding_model="none") as target:
         assert target.stats().total == 0
+
+
+def test_a_mistyped_source_is_not_reported_as_moved(other, tmp_path):
+    done = run("move", other, "--db", tmp_path / "typo.db")
+    assert done.returncode == 1 and "typo.db is empty" in done.stderr

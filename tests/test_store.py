@@ -127,3 +127,12 @@ def test_a_view_leaves_the_store_open_and_a_closed_store_says_so(plain):
     plain.close()
     with pytest.raises(StoreError, match="closed"):
         plain.recall("open")
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize("db", ["postgresql:/ana:hunter2@db/shop", "host=db password=hunter2"])
+def test_a_mistyped_postgresql_url_does_not_become_a_file(db, tmp_path):
+    with pytest.raises(InvalidInput, match="Write it like postgresql://") as refusal:
+        Memory.open(db)
+    assert "hunter2" not in str(refusal.value)
+    assert [path.name for path in tmp_path.iterdir()] == ["config.toml"]

@@ -144,3 +144,9 @@ def test_writing_to_the_global_scope_is_a_right_of_its_own(plain, holder):
     assert plain.history() == before
     admin.link(admin.capture("ours").id, a)
     assert holder(write_global=True).archive(a).archived
+
+
+@pytest.mark.parametrize(("name", "advice"), [("*", "all-projects"), ("(global)", "global scope")])
+def test_a_token_is_for_real_projects(plain, name, advice):
+    with pytest.raises(InvalidInput, match=advice):
+        plain.tokens.create("ci", projects=[name])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import msgspec
 from sqlalchemy import func, select
 
 from thoughtline.errors import ModelError, StoreError
@@ -14,6 +15,10 @@ from thoughtline.store.tables import pending_scrubs
 from thoughtline.workers import control
 
 
+class _Reply(msgspec.Struct, forbid_unknown_fields=True):
+    ready: bool
+
+
 def doctor(session: Session) -> list[Check]:
     session.grant.require("owner")
     config = config_path()
@@ -24,6 +29,7 @@ def doctor(session: Session) -> list[Check]:
         Check("project", "ok", session.project),
         *_store(session),
         *_models(session),
+        *_llm(session),
         *_typesense(session),
     ]
 
@@ -60,6 +66,15 @@ def _store(session: Session) -> Iterator[Check]:
     if missing:
         advice = "Run `thoughtline maintain`."
         yield Check("vectors", "warning", f"Thoughts without vectors: {missing:,}. {advice}")
+
+
+def _llm(session: Session) -> Iterator[Check]:
+    if session.chat:
+        try:
+            session.chat.ask("Answer in JSON that you are ready.", {}, _Reply)
+            yield Check("llm", "ok", str(session.settings.llm_model))
+        except ModelError as error:
+            yield Check("llm", "warning", str(error))
 
 
 def _typesense(session: Session) -> Iterator[Check]:

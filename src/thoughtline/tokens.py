@@ -93,6 +93,8 @@ def _projects(session: Session, projects: Sequence[str] | None, every: bool) -> 
     names = [projects] if isinstance(projects, str) else projects
     if not isinstance(names, list | tuple) or not names:
         raise InvalidInput(f"projects cannot be {shown(projects)}. Give a list of names.")
+    if "*" in names:
+        raise InvalidInput("projects takes no wildcard. Ask for all projects (--all-projects).")
     return list(dict.fromkeys(check_project(name) for name in names))
 
 

@@ -42,7 +42,7 @@ def capture(
         text_or_input(content, "content"),
         kind=o.unchecked(kind),
         scope=o.unchecked(scope),
-        topics=topics,
+        topics=o.split(topics),
         category=category,
         author=author,
         thread=thread,
@@ -94,7 +94,7 @@ def revise(
     given = {
         "content": content and text_or_input(content, "content"),
         "kind": kind,
-        "topics": topics,
+        "topics": o.split(topics),
         "category": category,
         "author": author,
         "thread": thread,
@@ -173,7 +173,7 @@ def undo(
     return memory.undo(change_id, reason=reason)
 
 
-@verb(lambda change: say(f"Erased {change.edits[0].thought_id}"))
+@verb(show.erased)
 def erase(
     memory: "Memory",
     id: o.Id,

@@ -23,7 +23,7 @@ Until = Annotated[str | None, Option(metavar="TIME", help="Only what was said by
 Kind = Annotated[str | None, Option(help="note, fact, decision, preference, rule, task or turn.")]
 Scope = Annotated[str | None, Option(help="project, or global for every project.")]
 Topics = Annotated[
-    list[str] | None, Option("--topic", "--topics", help="A path like ops:hosting. Repeatable.")
+    list[str] | None, Option("--topic", "--topics", help="Paths like ops:hosting,ci. Repeatable.")
 ]
 Author = Annotated[str | None, Option(help="Who said it.")]
 Thread = Annotated[str | None, Option(help="The conversation or document.")]
@@ -33,6 +33,11 @@ Confidence = Annotated[float | None, Option(help="From 0 to 1.")]
 ValidUntil = Annotated[str | None, Option(metavar="TIME", help="When it stops being true.")]
 Supersedes = Annotated[str | None, Option(metavar="ID", help="The thought that this replaces.")]
 Metadata = Annotated[str | None, Option(metavar="JSON", help="An object of your own.")]
+
+
+def split(values: list[str] | None) -> list[str] | None:
+    """Of an option that can be repeated, or given a list with commas."""
+    return values and [each for listed in values for each in listed.split(",")]
 
 
 def unchecked(value: object) -> Any:

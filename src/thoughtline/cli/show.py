@@ -7,6 +7,7 @@ from datetime import datetime
 from thoughtline import records
 from thoughtline.cli.terminal import print_table, say, warn
 from thoughtline.records import SHORT_ID, Change, Edit, Hit, Thought
+from thoughtline.text.values import GLOBAL_LABEL
 
 PREVIEW = 400
 EDITS_SHOWN = 3
@@ -23,7 +24,7 @@ def stored(thought: Thought) -> None:
 
 def thought(thought: Thought) -> None:
     values = {field.name: getattr(thought, field.name) for field in fields(thought)}
-    values["project"] = thought.project or "(global)"
+    values["project"] = thought.project or GLOBAL_LABEL
     values["topics"] = tuple(topic.path for topic in thought.topics)
     if thought.sightings == 1:
         del values["seen_at"], values["sightings"]
@@ -83,6 +84,14 @@ def changes(history: Sequence[Change]) -> None:
 
 def change(change: Change) -> None:
     changes([change])
+
+
+def erased(change: Change) -> None:
+    for edit in change.edits:
+        if edit.after is None:
+            say(f"Erased {edit.thought_id}")
+        elif "superseded_by" in edit.after:
+            say(f"{edit.thought_id} is live again, since this had replaced it or stood for it.")
 
 
 def counts(result: records.Stats | records.Facets) -> None:

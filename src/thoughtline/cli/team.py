@@ -36,7 +36,7 @@ def create_token(
     return memory.tokens.create(
         name,
         rights=o.unchecked(rights),
-        projects=projects and [each for listed in projects for each in listed.split(",")],
+        projects=o.split(projects),
         all_projects=all_projects,
         write_global=write_global,
     )

@@ -54,9 +54,19 @@ def recall_context(
 
 
 @operation("reads", "GET /v1/brief")
-def get_project_context(memory: Memory, budget: int = 800) -> records.Context:
+def get_project_context(
+    memory: Memory,
+    budget: int = 800,
+    *,
+    topic: str | None = None,
+    category: str | None = None,
+    as_of: str | None = None,
+    include_hidden: bool = False,
+) -> records.Context:
     """The project's brief: pinned thoughts, rules, decisions. Call at the start."""
-    return memory.context(budget=budget)
+    return memory.context(
+        budget=budget, topic=topic, category=category, as_of=as_of, include_hidden=include_hidden
+    )
 
 
 @operation("reads", "POST /v1/summary")
@@ -68,11 +78,20 @@ def summarize_thoughts(
     as_of: str | None = None,
     include_hidden: bool = False,
     *,
+    category: str | None = None,
+    limit: Limit = 50,
     prose: bool = False,
 ) -> records.Summary:
     """Sum up thoughts in their own sentences, citing ids."""
     return memory.summarize(
-        query, topic=topic, budget=budget, as_of=as_of, include_hidden=include_hidden, prose=prose
+        query,
+        limit=limit,
+        budget=budget,
+        topic=topic,
+        category=category,
+        as_of=as_of,
+        include_hidden=include_hidden,
+        prose=prose,
     )
 
 

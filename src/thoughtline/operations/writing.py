@@ -21,6 +21,12 @@ class Captured(records.Thought):
     """Earlier thoughts. If one is outdated, set its superseded_by to this thought's id."""
 
 
+@dataclass(frozen=True, slots=True)
+class Batch:
+    thoughts: list[records.Thought]
+    """One for each item, in order."""
+
+
 @operation("adds", "POST /v1/thoughts")
 def capture_thought(
     memory: Memory,
@@ -70,9 +76,9 @@ def capture_thoughts(
     memory: Memory,
     items: Annotated[list[dict[str, Any]], Meta(max_length=MAX_BATCH)],
     reason: str | None = None,
-) -> list[records.Thought]:
+) -> Batch:
     """Store items with capture_thought's fields as one change. One bad item refuses them all."""
-    return memory.capture_many(items, reason=reason)
+    return Batch(memory.capture_many(items, reason=reason))
 
 
 @operation("alters", "PATCH /v1/thoughts/{id}")

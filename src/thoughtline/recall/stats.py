@@ -7,8 +7,7 @@ from thoughtline.records import Stats
 from thoughtline.session import Session
 from thoughtline.store.tables import GLOBAL, thoughts
 from thoughtline.store.visibility import View
-
-GLOBAL_LABEL = "(global)"
+from thoughtline.text.values import GLOBAL_LABEL
 
 
 def stats(session: Session) -> Stats:

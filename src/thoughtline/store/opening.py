@@ -1,6 +1,7 @@
 """Opens the database that a path or a URL names."""
 
 import os
+import re
 from pathlib import Path
 
 from thoughtline.errors import InvalidInput, missing_extra
@@ -9,6 +10,7 @@ from thoughtline.store.sqlite import SQLite
 from thoughtline.text.values import check_name
 
 _POSTGRES = ("postgresql", "postgres", "postgresql+psycopg")
+_MEANT_FOR_POSTGRES = re.compile(r"\s*(postgres(ql)?(\+\w+)?:|(host|dbname|user)\s*=)", re.I)
 
 
 def open_database(db: str, pool_size: int) -> Database:
@@ -21,6 +23,8 @@ def open_database(db: str, pool_size: int) -> Database:
         return PostgreSQL(db.strip(), pool_size)
     if is_url and not db.strip().startswith("sqlite:///"):
         raise InvalidInput(f"Cannot open {scheme}:// URLs. Give a path or a postgresql:// URL.")
+    if _MEANT_FOR_POSTGRES.match(db):  # It may hold a password, so it is not quoted.
+        raise InvalidInput("db is not a URL. Write it like postgresql://user@host:5432/database.")
     path = check_name(db, "db", 4096).removeprefix("sqlite:///")
     if path == ":memory:":
         raise InvalidInput(

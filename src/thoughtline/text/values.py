@@ -7,6 +7,8 @@ from typing import TypeVar, cast
 from thoughtline.errors import InvalidInput, shown
 
 MAX_NAME = 500
+GLOBAL_LABEL = "(global)"
+"""Stands for the global scope in a list of projects."""
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029]")
@@ -41,6 +43,8 @@ def check_project(value: object) -> str:
     name = check_name(value, "project")
     if len(name.encode()) > MAX_NAME:
         raise InvalidInput(f"project is too long: over {MAX_NAME} bytes in UTF-8. Shorten it.")
+    if name == GLOBAL_LABEL:
+        raise InvalidInput(f"project cannot be {name}. Capture with the global scope instead.")
     return name
 
 

@@ -28,11 +28,17 @@ def move(session: Session, destination: str | os.PathLike[str], progress: Progre
     session.grant.require("owner")
     if not isinstance(destination, str | os.PathLike):
         raise InvalidInput(f"destination cannot be {shown(destination)}. Give a path or a URL.")
+    with session.database.read() as source:
+        if not _count(source, tables.changes):
+            raise Conflict(f"{session.database.name} is empty. Give the store to move as db.")
     moving = [table for table in tables.metadata.sorted_tables if table not in _STAYING]
     with closing(open_database(os.fspath(destination), pool_size=2)) as target:
         with session.database.read() as source, target.write() as copy:
             if any(_count(copy, table) for table in moving):
-                raise Conflict(f"{target.name} is not empty. Move the store to a new database.")
+                raise Conflict(
+                    f"{target.name} is not empty: it has thoughts, tokens or history."
+                    " Move the store to a new database or schema."
+                )
             counts = {table.name: _copy(source, copy, table, progress) for table in moving}
             last_keys = session.database.last_keys(source)
             target.finish_copy(copy, {n: key for n, key in last_keys.items() if n in counts})

@@ -64,6 +64,7 @@ def build_app(memory: Memory, host: str) -> Starlette:
 
     async def mcp(request: Request) -> ASGIApp:
         request.state.memory = await guard.admit(request)
+        rest.check_only_project(request)
         return sessions.handle_request
 
     async def perform(operation: Operation, request: Request) -> ASGIApp:

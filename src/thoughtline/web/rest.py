@@ -19,11 +19,18 @@ def has_body(operation: Operation) -> bool:
     return operation.method in ("POST", "PATCH")
 
 
+def check_only_project(request: Request) -> None:
+    """A misspelled `?project=` must not pass for the default project."""
+    if stray := next((name for name in request.query_params if name != "project"), None):
+        raise InvalidInput(
+            f"The URL takes project, but not {shown(stray)}. Arguments go in the JSON body."
+        )
+
+
 async def perform(operation: Operation, request: Request, memory: Memory) -> Response:
     pairs = [pair for pair in request.query_params.multi_items() if pair[0] != "project"]
     if has_body(operation):
-        if pairs:
-            raise InvalidInput(f"{shown(pairs[0][0])} is in the URL. Put it in the JSON body.")
+        check_only_project(request)
         pairs = [*_decode(await _body(request, memory.settings.max_body_bytes)).items()]
     given: dict[str, Any] = {}
     for name, value in [*pairs, *request.path_params.items()]:

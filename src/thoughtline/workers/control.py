@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, cast
 
 from sqlalchemy import Connection, exists, select, update
 
-from thoughtline.errors import Conflict, InvalidInput, StoreError
+from thoughtline.errors import Conflict, Forbidden, InvalidInput, StoreError
 from thoughtline.jobs import queue
 from thoughtline.jobs.backfill import backfill
 from thoughtline.records import Job, JobReport, Maintenance, Progress, Run, Schedule
@@ -71,6 +71,7 @@ def run(session: Session, name: str, confirm: bool, reason: str | None) -> Job:
     """Queue a task for now. If it is waiting for a retry, that is brought forward."""
     _confirmed(session, confirm)
     name = check_choice(name, "The job", [*TASKS])
+    _check_reach(session, name)
     if name not in applicable(session):
         raise InvalidInput(f"With these settings, {name} has nothing to do. See docs/jobs.md.")
     with session.write("run_job", reason) as writer:
@@ -87,6 +88,7 @@ def retry(session: Session, job_id: str, confirm: bool, reason: str | None) -> J
     _confirmed(session, confirm)
     with session.write("retry_job", reason) as writer:
         job = _find(session, writer.connection, job_id)
+        _check_reach(session, job.name)
         if job.status != "failed":
             raise Conflict(f"Job {job.id} is {job.status}. Only a failed job can be retried.")
         if other := queue.pending(writer.connection, job.name):
@@ -142,6 +144,15 @@ def _confirmed(session: Session, confirm: bool) -> None:
     session.grant.require("admin")
     if not check_flag(confirm, "confirm"):
         raise InvalidInput("A job works on every project of the store. Set confirm to go ahead.")
+
+
+def _check_reach(session: Session, name: str) -> None:
+    grant = session.grant
+    if TASKS[name].changes_thoughts and not (grant.projects is None and grant.write_global):
+        raise Forbidden(
+            f"The job {name} changes every project and the global scope, which this token may not."
+            f" Call {name} for your own project."
+        )
 
 
 def _find(session: Session, connection: Connection, prefix: str) -> AnyRow:

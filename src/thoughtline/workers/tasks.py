@@ -22,6 +22,7 @@ class Task:
     at_start: bool = False
     hour: int | None = None
     """The local hour at which a daily task falls due."""
+    changes_thoughts: bool = False
 
 
 def _backfill(session: Session, progress: Progress) -> None:
@@ -54,7 +55,7 @@ TASKS = {
     "backfill": Task(_backfill, 900, "*/15 * * * *", lambda s: s.embedder, at_start=True),
     "index": Task(_index, 60, "* * * * *", lambda s: s.typesense, at_start=True),
     "tidy": Task(_tidy, 3600, "7 * * * *"),
-    "consolidate": Task(_consolidate, 86_400, "0 3 * * *", hour=3),
+    "consolidate": Task(_consolidate, 86_400, "0 3 * * *", hour=3, changes_thoughts=True),
 }
 
 
