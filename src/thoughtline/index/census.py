@@ -6,7 +6,7 @@ from collections import OrderedDict
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select
+from sqlalchemy import Column, ColumnElement, Connection, bindparam, func, literal_column, select
 
 from thoughtline.index.pool import BACKGROUND
 from thoughtline.store.database import Database
@@ -25,15 +25,18 @@ _SCOPES = [bindparam("scope", type_=passages.c.scope.type), scope_of(GLOBAL)]
 _PROJECTS = [bindparam("project", type_=changes.c.project.type), GLOBAL]
 
 
-def _head(table: Table, *wanted: ColumnElement[bool]) -> ColumnElement[int]:
-    return select(func.coalesce(func.max(table.c.key), 0)).where(*wanted).scalar_subquery()
+def _head(column: Column[str], value: object) -> ColumnElement[int]:
+    """Given an equality, PostgreSQL may walk all keys backwards, in search of an empty scope."""
+    key = column.table.c.key
+    last = select(key).where(column.between(value, value)).order_by(column.desc(), key.desc())
+    return func.coalesce(last.limit(literal_column("1")).scalar_subquery(), 0)
 
 
 _HEADS = Prepared(
     select(
-        *(_head(passages, passages.c.scope == scope) for scope in _SCOPES),
-        *(_head(changes, changes.c.project == project) for project in _PROJECTS),
-        _head(embeddings),
+        *(_head(passages.c.scope, scope) for scope in _SCOPES),
+        *(_head(changes.c.project, project) for project in _PROJECTS),
+        select(func.coalesce(func.max(embeddings.c.key), 0)).scalar_subquery(),
     )
 )
 _EMBEDDED = passages.c.scope.in_(_SCOPES), embeddings.c.model == bindparam("model")

@@ -27,6 +27,8 @@ _POSTINGS = """SELECT
 
 
 class EmbeddedIndex:
+    starts_by_words = False
+
     def __init__(self, database: Database, model: str | None) -> None:
         self._database = database
         self._model = model

@@ -4,7 +4,7 @@ Everything is read again from the store, so a candidate that is erased, hidden o
 project's cannot get through, however stale the index is.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,17 +15,18 @@ from thoughtline.index.census import Census
 from thoughtline.index.columns import PASSAGES, to_passages
 from thoughtline.index.pool import NONE, OFFSETS, Pool, Search, Similarities, cosines
 from thoughtline.store.prepared import Joined, Prepared, among
+from thoughtline.store.reading import AnyRow
 from thoughtline.store.tables import embeddings, passages, thoughts
 from thoughtline.store.visibility import View
 
 
-def per_shape(build: Callable[..., Any]) -> Callable[..., Prepared]:
+def per_shape(build: Callable[..., Any], *, replan: bool = False) -> Callable[..., Prepared]:
     """Compiles `build(view, *more)` once for all views alike. Run it with their `parameters`."""
     compiled: dict[Any, Prepared] = {}
 
     def statement(view: View, *more: Any) -> Prepared:
         if (name := (view.shape, *more)) not in compiled:
-            compiled[name] = Prepared(build(view, *more))
+            compiled[name] = Prepared(build(view, *more), replan=replan)
         return compiled[name]
 
     return statement
@@ -76,59 +77,64 @@ def _rows(view: View) -> Any:
     )
 
 
-def gather(
-    connection: Connection,
-    search: Search,
-    found: Collection[int],
-    frequencies: np.ndarray,
-    census: Census,
-    model: str | None,
-) -> Pool:
-    """`frequencies` may lag behind the store. A term counts at least as often as it is seen."""
-    view = search.view
-    before, after = _chains(connection, [*found])
-    keys = [*{*found, *before, *after}]
-    rows = _rows(view).rows(connection, keys=keys, model=model, **view.parameters)
-    rows = sorted(row for row in rows if row.project in view.scopes)
-    columns = [*zip(*rows, strict=True)] or [()] * (len(PASSAGES.selected_columns) + 5)
-    *ranked, eligible, terms, scales, vectors, _ = columns
-    authors: dict[str, int] = {}
-    pooled = to_passages(ranked, {}, authors)
+class Gathering:
+    """Candidates can be added in parts, so that some are read while others are still sought."""
 
-    retired = np.logical_or.reduce([*view.retired(pooled).values()]).tolist()
-    lending = {row.key: place for place, row in enumerate(rows) if not retired[place]}
-    near = [[step.get(row.key) for row in rows] for step in (before, after)]
-    around = [map(before.get, near[0]), *near, map(after.get, near[1])]  # type: ignore[arg-type]
-    neighbours = [[lending.get(key, NONE) for key in each] for each in around]
+    def __init__(self, connection: Connection, view: View, model: str | None) -> None:
+        self._connection, self._view, self._model = connection, view, model
+        self._found: set[int] = set()
+        self._read: dict[int, AnyRow] = {}
+        self._before: dict[int, int] = {}
+        """Each passage's predecessor in its thread, for those within two places of a candidate."""
+        self._after: dict[int, int] = {}
 
-    spaced = [f" {term} " for term in search.terms]
-    held = [[term in text for term in spaced] for text in (f" {each} " for each in terms)]
-    holds = np.array(held, bool).reshape(len(rows), len(spaced))
-    size = max(census.size, len(rows))
-    similarities = _similarities(search.vector, scales, vectors, census)
-    without = np.isnan(similarities.cosine).sum() if similarities else 0
-    return Pool(
-        passages=pooled,
-        eligible=np.array(eligible, bool),
-        neighbours=np.array(neighbours, int).reshape(len(OFFSETS), len(rows)),
-        holds=holds,
-        frequencies=np.clip(frequencies, holds.sum(axis=0), size),
-        scope_size=size,
-        mean_length=census.mean_length,
-        authors=[*authors],
-        similarities=similarities,
-        unembedded=max(census.size - census.embedded, int(without)),
-    )
+    def add(self, candidates: Iterable[int]) -> None:
+        connection, view = self._connection, self._view
+        if not (new := {*candidates} - self._found):
+            return
+        self._found |= new
+        for key, *sides in _AROUND.rows(connection, keys=[*new]):
+            earlier, later = ([*map(int, side.split(","))] if side else [] for side in sides)
+            for first, second in pairwise([*earlier[::-1], key, *later]):
+                self._before[second], self._after[first] = first, second
+        unread = {*new, *self._before, *self._after} - self._read.keys()
+        rows = _rows(view).rows(connection, keys=[*unread], model=self._model, **view.parameters)
+        self._read |= {row.key: row for row in rows}
 
+    def pool(self, search: Search, frequencies: np.ndarray, census: Census) -> Pool:
+        """`frequencies` may lag behind the store. A term counts at least as often as it is seen."""
+        view, before, after = self._view, self._before, self._after
+        scopes = view.scopes
+        rows = sorted(row for row in self._read.values() if row.project in scopes)
+        columns = [*zip(*rows, strict=True)] or [()] * (len(PASSAGES.selected_columns) + 5)
+        *ranked, eligible, terms, scales, vectors, _ = columns
+        authors: dict[str, int] = {}
+        pooled = to_passages(ranked, {}, authors)
 
-def _chains(connection: Connection, keys: list[int]) -> tuple[dict[int, int], dict[int, int]]:
-    """The passage before and the passage after, for those within two places of these."""
-    before, after = {}, {}
-    for key, *sides in _AROUND.rows(connection, keys=keys):
-        earlier, later = ([*map(int, side.split(","))] if side else [] for side in sides)
-        for first, second in pairwise([*earlier[::-1], key, *later]):
-            before[second], after[first] = first, second
-    return before, after
+        retired = np.logical_or.reduce([*view.retired(pooled).values()]).tolist()
+        lending = {row.key: place for place, row in enumerate(rows) if not retired[place]}
+        near = [[step.get(row.key) for row in rows] for step in (before, after)]
+        around = [map(before.get, near[0]), *near, map(after.get, near[1])]  # type: ignore[arg-type]
+        neighbours = [[lending.get(key, NONE) for key in each] for each in around]
+
+        spaced = [f" {term} " for term in search.terms]
+        held = [[term in text for term in spaced] for text in (f" {each} " for each in terms)]
+        holds = np.array(held, bool).reshape(len(rows), len(spaced))
+        size = max(census.size, len(rows))
+        similarities = _similarities(search.vector, scales, vectors, census)
+        without = np.isnan(similarities.cosine).sum() if similarities else 0
+        return Pool(
+            passages=pooled,
+            eligible=np.array(eligible, bool),
+            neighbours=np.array(neighbours, int).reshape(len(OFFSETS), len(rows)),
+            holds=holds,
+            frequencies=np.clip(frequencies, holds.sum(axis=0), size),
+            scope_size=size,
+            mean_length=census.mean_length,
+            authors=[*authors],
+            similarities=similarities,
+            unembedded=max(census.size - census.embedded, int(without)),
+        )
 
 
 def _similarities(

@@ -1,6 +1,6 @@
 """What every index is asked, and what it answers. Ranking sees nothing else of an index."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -60,6 +60,8 @@ class Search:
     periods: Sequence[Period]
     depth: int
     """How many thoughts each way of searching should contribute."""
+    coming: Callable[[], np.ndarray | None] | None = None
+    """In place of `vector`, for an index that `starts_by_words`: waits for it, and gives it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +107,9 @@ class Searcher(Protocol):
 
 class Index(Searcher, Protocol):
     """A database's own index."""
+
+    starts_by_words: bool
+    """Whether it waits for a server, in which time the query can be embedded."""
 
     def obstacle(self) -> str | None:
         """Why stored vectors cannot be searched, with the remedy."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sqlalchemy import Connection, and_, bindparam, func, or_, select, union
 
 from thoughtline.index import pgvector
 from thoughtline.index.census import Census, Censuses
-from thoughtline.index.gathering import gather, per_shape
+from thoughtline.index.gathering import Gathering, per_shape
 from thoughtline.index.pgvector import Vectors
 from thoughtline.index.pool import Pool, Search, brevity, rarity
 from thoughtline.models.embedder import quantize
@@ -48,7 +49,7 @@ def _shown(view: View, *more: Any) -> Any:
     return query.where(view.where(), *more)
 
 
-@per_shape
+@partial(per_shape, replan=True)  # A period or a topic may hold ten thoughts, or all of them.
 def _some(view: View, dated: bool) -> Any:
     """One more than `EXACT_UP_TO`, if there are as many."""
     if not dated:
@@ -81,6 +82,8 @@ def _nearest(view: View, dated: bool, vectors: Vectors, way: str) -> Any:
 
 
 class PostgresIndex:
+    starts_by_words = True
+
     def __init__(self, database: PostgreSQL, model: str | None) -> None:
         self._database, self._model = database, model
         self._censuses = Censuses(database, model)
@@ -104,11 +107,15 @@ class PostgresIndex:
 
     def search(self, connection: Connection, search: Search) -> Pool:
         census = self._censuses.of(connection, search.view.project)
-        if search.vector is not None and len(search.vector) != census.codes.shape[1]:
-            search = replace(search, vector=None)
         connection.connection.cursor().execute(_TUNE, prepare=False)  # type: ignore[call-arg]
         frequencies, by_words = _by_words(connection, search, census)
+        gathering = Gathering(connection, search.view, self._model)
         found = _first_shown(connection, search.view, None, by_words, search.depth)
+        if search.coming:
+            gathering.add(found)
+        vector = search.coming() if search.coming else search.vector
+        fits = vector is not None and len(vector) == census.codes.shape[1]
+        search = replace(search, vector=vector if fits else None)
         legs = [(None, search.depth), *((p, search.depth // 2) for p in search.periods)]
         for period, depth in legs:
             if search.vector is not None:
@@ -117,7 +124,8 @@ class PostgresIndex:
                 dated = _some(search.view, True).rows(connection, **_given(search.view, period))
                 ranked = np.array([*by_words, *sorted((r.key for r in dated), reverse=True)], int)
                 found += _first_shown(connection, search.view, period, ranked, depth)
-        return gather(connection, search, {*found}, frequencies, census, self._model)
+        gathering.add(found)
+        return gathering.pool(search, frequencies, census)
 
     def _by_meaning(
         self,

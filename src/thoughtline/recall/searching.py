@@ -1,5 +1,7 @@
 """Runs one query from its text to its hits. Every query-driven call comes through here."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from thoughtline.errors import IndexUnavailable, ModelError
 from thoughtline.index.pool import Pool, Search, Searcher, rarity
 from thoughtline.jobs.embedding import model_text
+from thoughtline.models.embedder import Embedder
 from thoughtline.models.reranker import rerank
 from thoughtline.observing import observed
 from thoughtline.recall import ranking
@@ -24,6 +27,9 @@ MIN_DEPTH = 48
 
 _TEXT_ONLY = "Searched by words alone."
 _BACKFILL = "Run `thoughtline backfill`."
+
+_Embedded = tuple[np.ndarray | None, str | None]
+"""The query's vector, or a notice of why there is none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +59,8 @@ def search(session: Session, text: str, view: View, limit: int) -> Found:
 def _search(session: Session, text: str, view: View, limit: int) -> Found:
     query = read_query(session, text, view)
     count = max(limit, tuned.RERANKED) if session.reranker else limit
-    vector, notice = _embed(session, query)
-    wanted = Search(view, query.terms, vector, query.periods, max(MIN_DEPTH, 2 * count))
+    wanted = Search(view, query.terms, None, query.periods, max(MIN_DEPTH, 2 * count))
+    wanted, embedded = _with_vector(session, query, wanted)
     found, detour = None, None
     if session.typesense:
         try:
@@ -65,7 +71,7 @@ def _search(session: Session, text: str, view: View, limit: int) -> Found:
         if session.typesense and session.index.obstacle():
             wanted = replace(wanted, vector=None)
         found = _rank(session, session.index, query, wanted, count)
-    pool, hits = found
+    (pool, hits), (_, notice) = found, embedded()
 
     mode: RetrievalMode = (
         "text" if not pool.similarities else "hybrid" if query.terms else "semantic"
@@ -112,13 +118,25 @@ def _rank(
         return pool, ranking.to_hits(connection, view, query, pool, best.take(chosen), spans)
 
 
-def _embed(session: Session, query: Query) -> tuple[np.ndarray | None, str | None]:
-    if not session.embedder or not (session.typesense or session.index).has_vectors(
-        session.project
-    ):
-        return None, None
+def _with_vector(
+    session: Session, query: Query, wanted: Search
+) -> tuple[Search, Callable[[], _Embedded]]:
+    embedder = session.embedder
+    if not embedder or not (session.typesense or session.index).has_vectors(session.project):
+        return wanted, lambda: (None, None)
+    # A download or an endpoint could take long, and must not do so with a connection in hand.
+    if embedder.is_loaded and session.index.starts_by_words and not session.typesense:
+        thread = ThreadPoolExecutor(1)
+        future = thread.submit(_embed, embedder, query)
+        thread.shutdown(wait=False)
+        return replace(wanted, coming=lambda: future.result()[0]), future.result
+    embedded = _embed(embedder, query)
+    return replace(wanted, vector=embedded[0]), lambda: embedded
+
+
+def _embed(embedder: Embedder, query: Query) -> _Embedded:
     try:
-        return session.embedder.embed_query(query.text), None
+        return embedder.embed_query(query.text), None
     except ModelError as error:
         return None, f"{_TEXT_ONLY} {error}"
 

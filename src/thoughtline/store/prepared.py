@@ -23,7 +23,13 @@ class _List(UserDefinedType[Sequence[Any]]):
     cache_ok = True
 
     def bind_processor(self, dialect: Dialect) -> _Convert:
-        return json.dumps if dialect.name == "sqlite" else list
+        return json.dumps if dialect.name == "sqlite" else _array
+
+
+def _array(values: Iterable[Any]) -> Any:
+    """psycopg writes a list item by item, which is slow for hundreds of keys."""
+    listed = [*values]
+    return f"{{{','.join(map(str, listed))}}}" if listed and isinstance(listed[0], int) else listed
 
 
 class _Among(FunctionElement[bool]):
@@ -61,12 +67,21 @@ def _joined(joined: Joined, compiler: SQLCompiler, **options: Any) -> str:
 
 
 class Prepared:
-    """`columns` are those that an INSERT sets. `or_skip` has it pass over a row that exists."""
+    """`columns` are those that an INSERT sets. `or_skip` has it pass over a row that exists.
+
+    With `replan`, PostgreSQL plans each execution, for a statement that no one plan suits.
+    """
 
     def __init__(
-        self, statement: Any, columns: Sequence[str] | None = None, *, or_skip: bool = False
+        self,
+        statement: Any,
+        columns: Sequence[str] | None = None,
+        *,
+        or_skip: bool = False,
+        replan: bool = False,
     ) -> None:
         self._statement, self._columns = statement, columns
+        self._options = {"postgresql": {"binary": True, "prepare": False if replan else None}}
         self._suffix = " ON CONFLICT DO NOTHING" if or_skip else ""
         self._compiled: dict[str, _Compiled] = {}
 
@@ -74,7 +89,8 @@ class Prepared:
         """Named tuples."""
         compiled = self._for(connection.dialect)
         cursor = connection.connection.cursor()
-        cursor.execute(compiled.sql, compiled.bind(values))
+        options = self._options.get(connection.dialect.name, {})
+        cursor.execute(compiled.sql, compiled.bind(values), **options)
         return compiled.read(cursor)
 
     def run(self, connection: Connection, each: Iterable[Mapping[str, Any]]) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, select, union
 
 from thoughtline.errors import IndexUnavailable, StoreError
 from thoughtline.index.census import Censuses
-from thoughtline.index.gathering import gather
+from thoughtline.index.gathering import Gathering
 from thoughtline.index.pool import MAX_TOPICS_COUNTED, Pool, Search, brevity, rarity
 from thoughtline.index.typesense import documents
 from thoughtline.index.typesense.cluster import Cluster
@@ -108,7 +108,9 @@ class TypesenseIndex:
                 raise IndexUnavailable("A few long thoughts filled Typesense's results.")
         found = {document["key"] for document in [*best, *near]}
         found |= {row.key for row in _PASSAGES_OF.rows(connection, keys=unsent)}
-        return gather(connection, search, found, frequencies, census, self._model)
+        gathering = Gathering(connection, view, self._model)
+        gathering.add(found)
+        return gathering.pool(search, frequencies, census)
 
     def facets(self, connection: Connection, view: View) -> Facets:
         follower, unsent = self._state(connection, view)
