@@ -7,6 +7,7 @@ from os.path import commonprefix
 
 from sqlalchemy import Connection, or_, select
 
+from thoughtline.recall.document_status import status_label
 from thoughtline.recall.excerpts import excerpt
 from thoughtline.records import SHORT_ID, Hit
 from thoughtline.store.stages import DRAWN, is_unconfirmed
@@ -167,7 +168,7 @@ def _fill(
 def _notes(hit: Hit) -> list[str]:
     thought = hit.thought
     doubt = thought.outcome or "unconfirmed" * is_unconfirmed(thought)
-    return [*hit.why.hidden, *filter(None, [doubt])]
+    return [*hit.why.hidden, *filter(None, [doubt, status_label(hit)])]
 
 
 def _day(hit: Hit, view: View) -> datetime:

@@ -45,6 +45,9 @@ class Hit:
     """The passage that matched. For a short thought, that is its whole content."""
     conflicts_with: tuple[str, ...]
     """The IDs of live thoughts that contradict this one."""
+    status: str | None = None
+    """Set if it comes from a document that does not hold, such as "rejected" or "superseded by
+    0002-timeouts.md"."""
 
 
 @dataclass(frozen=True, slots=True)
