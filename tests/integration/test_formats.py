@@ -128,6 +128,22 @@ def test_a_zip_gives_its_shards_and_names_what_it_passes_over(plain, tmp_path):
     assert plain.context().text == ""
 
 
+def test_zips_within_a_zip_are_read_one_level_deep(plain, tmp_path):
+    deepest = zipped(tmp_path / "c.zip", {"c.md": "Too deep."}).read_bytes()
+    part = zipped(tmp_path / "b.zip", {"Desks.md": "Desks are booked weekly.", "c.zip": deepest})
+    files = {"Part-1.zip": part.read_bytes(), "Part-2.zip": "cut short"}
+    result = plain.import_file(zipped(tmp_path / "export.zip", files))
+    assert [each.source for each in plain.browse()] == ["Part-1.zip/Desks.md:1"]
+    assert [each.place for each in result.skipped] == ["Part-1.zip/c.zip", "Part-2.zip"]
+
+
+def test_an_inner_zip_counts_towards_the_outer_ones_limit(plain, tmp_path, monkeypatch):
+    monkeypatch.setattr("thoughtline.transfer.sources.ALWAYS_UNPACKED", 1000)
+    inner = zipped(tmp_path / "inner.zip", {"a.md": " " * 9_000_000})
+    with pytest.raises(InvalidInput, match="unpacks to 9,0"):
+        plain.import_file(zipped(tmp_path / "outer.zip", {"inner.zip": inner.read_bytes()}))
+
+
 def test_a_zip_that_is_damaged_or_expands_too_far_is_refused(plain, tmp_path, monkeypatch):
     monkeypatch.setattr("thoughtline.transfer.sources.ALWAYS_UNPACKED", 1000)
     with pytest.raises(InvalidInput, match="unpacks to 9,000,000 bytes"):
