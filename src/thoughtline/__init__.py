@@ -79,6 +79,7 @@ __all__ = [
     "Recall",
     "Refinement",
     "Related",
+    "ResolvedReviews",
     "Review",
     "Run",
     "Schedule",

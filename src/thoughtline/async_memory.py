@@ -42,6 +42,7 @@ class _AsyncFacade:
 class AsyncReviews(_AsyncFacade):
     get = _awaitable(Reviews.get)
     resolve = _awaitable(Reviews.resolve)
+    resolve_many = _awaitable(Reviews.resolve_many)
     undo = _awaitable(Reviews.undo)
     list = _awaitable(Reviews.list)
 

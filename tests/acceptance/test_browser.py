@@ -132,6 +132,25 @@ def test_a_verdict_by_its_key_and_its_undo(page, plain):
     assert [(c.actor, c.reason) for c in plain.history(action="undo")] == [("editor", "too hasty")]
 
 
+def test_ticked_reviews_and_then_all_are_settled_at_once(page, plain):
+    for thing in ("API timeout", "pool size", "retry limit", "batch size"):
+        plain.capture_many({"content": f"The {thing} is {value}"} for value in (30, 60))
+    plain.consolidate()
+    go(page, "Reviews")
+    page.get_by_role("button", name="Settle the ticked").click()
+    expect(page.get_by_role("alert")).to_contain_text("Tick the reviews")
+    page.get_by_label("Tick this review").first.check()
+    page.keyboard.press("n")
+    page.keyboard.press("x")
+    page.get_by_label("One verdict for many").select_option("replace")
+    page.get_by_role("button", name="Settle the ticked").click()
+    expect(page.locator("[data-review]")).to_have_count(2)
+    page.get_by_role("button", name="Settle all").click()
+    expect(page.get_by_text("Nothing waits for a verdict")).to_be_visible()
+    assert sorted(each.status for each in plain.reviews.list()) == ["kept"] * 2 + ["replaced"] * 2
+    assert len(plain.history(action="resolve_reviews")) == 2
+
+
 def test_an_edit_writes_only_what_changed_and_shows_its_difference(page, site, plain):
     thought = plain.capture("\nWe deploy on Heroku\nfrom main", valid_until="2099-01-01T10:00:30Z")
     page.goto(f"{site.url}/thoughts/{thought.id}/edit")

@@ -127,6 +127,8 @@ def test_consolidate_review_resolve_and_undo(plain):
     assert "undone" in run("review", "undo", review["id"]).stdout
     assert "review of" in run("history").stdout
     assert len(run_json("review", "--status", "all")) == 2
+    assert "Settled: 1." in run("review", "resolve-many", "keep-both", review["id"][:8]).stdout
+    assert "Settled: 0." in run("review", "resolve-many", "replace", "--every", "open").stdout
 
 
 def test_the_verbs_of_the_taxonomy(plain, no_model):

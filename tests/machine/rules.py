@@ -283,6 +283,14 @@ class Operations(Checked):
                 }
                 assert left == kept.get(verdict, [] if writes else [settled.survivor])
 
+    @operation("reviews.resolve_many", verdict=one_of("keep_both", "replace", "advised"))
+    def resolve_many(self, call, verdict):
+        self.do(self.memory.consolidate)
+        if result := self.do(call, verdict, every="open"):
+            assert {each.id for each in self.memory.reviews.list(status="open")} <= {
+                *result.skipped
+            }
+
     @operation("settle", pick=PICK, verdict=one_of("new", "same_as", "replaces", "finishes"))
     def settle(self, call, pick, verdict):
         self.do(self.memory.consolidate)

@@ -12,6 +12,7 @@ from thoughtline.records import (
     Job,
     JobReport,
     Progress,
+    ResolvedReviews,
     Review,
     ReviewKind,
     ReviewStatus,
@@ -61,6 +62,34 @@ class Reviews(Facade):
         from thoughtline.consolidation import reviews
 
         return reviews.resolve(self._session, id, verdict, content, reason)
+
+    def resolve_many(
+        self,
+        verdict: Literal[Verdict, "advised"],
+        ids: Sequence[str] | None = None,
+        *,
+        every: Literal["open", "undone"] | None = None,
+        kind: ReviewKind | None = None,
+        reason: str | None = None,
+    ) -> ResolvedReviews:
+        """Settle many reviews as one change, which one undo takes back.
+
+        A review that cannot take the verdict is skipped, and the result says why.
+
+        Args:
+            verdict: What to do with each pair. advised is what the review's judge recommends.
+            ids: Up to 1,000 reviews' ids, or unique prefixes of them.
+            every: In place of ids, all reviews in this state.
+            kind: With every, only the reviews of this kind.
+            reason: Why the change is made. The journal keeps it.
+
+        Raises:
+            InvalidInput: Both or neither of ids and every are given.
+            NotFound: No review has one of the ids. Nothing is settled then.
+        """
+        from thoughtline.consolidation import reviews
+
+        return reviews.resolve_many(self._session, verdict, ids, every, kind, reason)
 
     def undo(self, id: str, *, reason: str | None = None) -> Review:
         """Take one verdict back, even if a consolidation run gave it together with others.

@@ -129,6 +129,7 @@ _EXPOSED = [
     expose("resolve_review", Reviews.resolve, "alters", "POST /v1/reviews/{id}/resolve",
         description="Settle a review. replace keeps the newer. Reversible.",
         unlisted=["content", "reason"]),
+    _rest("resolve_reviews", Reviews.resolve_many, "alters", "POST /v1/review-resolutions"),
     _rest("undo_review", Reviews.undo, "alters", "POST /v1/reviews/{id}/undo"),
     _rest("consolidate", Memory.consolidate, "alters", "POST /v1/consolidate"),
 

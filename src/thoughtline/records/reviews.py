@@ -131,3 +131,15 @@ class Settlement:
     """In the order of the answers."""
     change_id: str | None
     """None if nothing was applied."""
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedReviews:
+    """The result of settling many reviews in one change."""
+
+    change_id: str | None
+    """None if no review was settled."""
+    settled: list[str]
+    """The IDs of the reviews that were settled."""
+    skipped: dict[str, str] = field(hash=False)
+    """Why each of the others was left as it was, by its ID."""

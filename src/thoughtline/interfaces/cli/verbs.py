@@ -161,8 +161,10 @@ expose("unsettled", Memory.unsettled, settle.unsettled)
 expose("settle", Memory.settle, settle.settlement,
     defaults={"answers": None}, syntax={"answers": settle.ANSWERS}, failed=settle.any_refused)
 expose("review", Reviews.list, maintenance.reviews,
-    note="See `review resolve` and `review undo`.", defaults={"status": "open", "limit": 50})
+    note="See `review resolve`, `review resolve-many` and `review undo`.",
+    defaults={"status": "open", "limit": 50})
 expose("review resolve", Reviews.resolve, maintenance.review)
+expose("review resolve-many", Reviews.resolve_many, maintenance.resolved_reviews)
 expose("review undo", Reviews.undo, maintenance.review)
 
 # Reading the taxonomy

@@ -133,6 +133,7 @@ def reviews(reviews: Sequence[Review]) -> None:
     _table(reviews)
     if any(review.status == "open" for review in reviews):
         warn("Settle one with `review resolve ID merge|replace|keep_a|keep_b|keep_both`.")
+        warn("Settle several with `review resolve-many VERDICT ID...`, or with `--every open`.")
     return None
 
 
@@ -148,6 +149,13 @@ def consolidation(result: Consolidation) -> None:
     )
     if result.dry_run:
         say("This was a dry run, and nothing has changed.")
+    undo_hint(result.change_id)
+
+
+def resolved_reviews(result: records.ResolvedReviews) -> None:
+    for id, why in result.skipped.items():
+        warn(f"Skipped {id[:SHORT_ID]}: {why}")
+    say(f"Settled: {len(result.settled):,}. Skipped: {len(result.skipped):,}.")
     undo_hint(result.change_id)
 
 

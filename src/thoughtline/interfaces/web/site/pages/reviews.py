@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from thoughtline.errors import ThoughtlineError
+from thoughtline.errors import Conflict, InvalidInput, ThoughtlineError
 from thoughtline.interfaces.web.site.request_context import Page, Redirect, RequestContext, page
 from thoughtline.records import Review
 
@@ -10,10 +10,26 @@ REVIEWS = 10
 
 
 @page("GET /reviews")
-def reviews(ctx: RequestContext) -> Page:
+def reviews(ctx: RequestContext, problem: Exception | None = None) -> Page:
     wanted: dict[str, Any] = {"status": "open"} | ctx.params("status", "kind")
     found = ctx.memory.reviews.list(**wanted, **ctx.window(REVIEWS))
-    return Page("reviews", {**_with_thoughts(ctx, found), "size": REVIEWS})
+    return Page("reviews", {**_with_thoughts(ctx, found), "size": REVIEWS}, problem)
+
+
+@page("POST /reviews")
+def resolve_many(ctx: RequestContext) -> Page | Redirect:
+    """Settle the ticked reviews, or with `every` all that the list's filter matches."""
+    chosen: dict[str, Any] = {"ids": [v for k, v in ctx.form.items() if k.startswith("ticked-")]}
+    if every := ctx.field_value("every"):
+        chosen = {"every": every, "kind": ctx.field_value("kind")}
+    elif not chosen["ids"]:
+        return reviews(ctx, InvalidInput("Tick the reviews that you want to settle."))
+    verdict: Any = ctx.form.get("verdict")
+    result = ctx.memory.reviews.resolve_many(verdict, **chosen)
+    if result.skipped and not result.settled:
+        why = next(iter(result.skipped.values()))
+        return reviews(ctx, Conflict(f"No review could take that verdict. {why}"))
+    return ctx.back("/reviews", result.change_id)
 
 
 @page("GET /reviews/{id}")

@@ -26,7 +26,7 @@ function offerReviewKeys() {
   const reviews = all("[data-review]");
   reviews[0]?.focus({ preventScroll: true });
   document.addEventListener("keydown", (event) => {
-    const isTyping = event.target.matches("input, select, textarea");
+    const isTyping = event.target.matches("input:not([type=checkbox]), select, textarea");
     if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     const current = event.target.closest("[data-review]");
     const step = { n: 1, p: -1 }[event.key];
