@@ -221,7 +221,7 @@ class Run:
             self.report.leave_out("items of other authors")
             return
         defaults = {
-            "at": source.written,
+            "at": item.committed or source.written,
             "scope": self._options.scope,
             "source": name + item.place,
             "thread": name[-400:] if note else None,

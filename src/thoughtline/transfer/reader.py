@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from thoughtline.records import Problem
@@ -31,6 +32,8 @@ class Item:
     """A stable ID from the source. An edited item supersedes the thought with the same slot."""
     is_turn: bool = False
     """True if it comes from a transcript."""
+    committed: datetime | None = None
+    """Its file's date in git, which replaces the file's own time as the default for `at`."""
 
 
 class Problems:
