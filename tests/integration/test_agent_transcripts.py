@@ -1,4 +1,4 @@
-"""What is observed in the transcripts of Claude Code and Codex."""
+"""What is observed in the transcripts of coding agents."""
 
 import pytest
 from chats import claude_code, lines
@@ -176,3 +176,36 @@ def test_an_unreadable_transcript_gives_one_line_that_names_it(plain, tmp_path, 
     (path := tmp_path / "broken.jsonl").write_bytes(content)
     with pytest.raises(InvalidInput, match=rf"\ACannot import broken\.jsonl\. .*{cause}.*\Z"):
         plain.observe_file(path)
+
+
+def test_gemini_cli_gives_only_what_was_said(observe):
+    def row(id, kind, *texts):
+        return {"id": id, "type": kind, "content": [{"text": text} for text in texts]}
+
+    assert observe(
+        {"sessionId": "g", "projectHash": "0"},
+        row("1", "user", "<session_context>\nLinux\n</session_context>"),
+        row("2", "user", "<hook_context>#nomemory</hook_context>\n\nRead @a.md"),
+        row("3", "gemini", "Read"),
+        row("3", "gemini", "Reading."),
+        {"$patch": {"removeIds": ["2"]}},
+        row("4", "user", "<state_snapshot>A summary</state_snapshot>"),
+        row("5", "gemini", "Got it."),
+        row("6", "user", "And @b.md", "\n--- Content from referenced files ---", "Use tabs."),
+        row("7", "info", "An update is available."),
+    ) == [("user", "Read @a.md"), ("assistant", "Reading."), ("user", "And @b.md")]
+
+
+def test_an_export_of_opencode_gives_only_what_was_said(observe):
+    def message(role, text, *more, **info):
+        return {"info": {"role": role, **info}, "parts": [{"type": "text", "text": text}, *more]}
+
+    file = {"type": "text", "text": "Use tabs.", "synthetic": True}
+    messages = [
+        message("user", "Read @a.md", file, summary={"diffs": []}),
+        message("assistant", "Reading.", {"type": "reasoning", "text": "Hm."}),
+        message("assistant", "A summary", summary=True),
+    ]
+    assert observe({"info": {"id": "ses_2", "parentID": "ses_1"}, "messages": messages}) == []
+    said = observe({"info": {"id": "ses_1"}, "messages": messages})
+    assert said == [("user", "Read @a.md"), ("assistant", "Reading.")]

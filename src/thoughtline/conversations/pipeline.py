@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, true
 
 from thoughtline.conversations.reflection import Reflection
 from thoughtline.conversations.repeats import unseen
+from thoughtline.conversations.rewind import REWIND, retire_taken_back
 from thoughtline.conversations.triage import promote, triage
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.jobs.vectors import follow_up, leave_to_a_worker
@@ -97,6 +98,10 @@ def _after_observing(
     progress: Progress | None,
 ) -> Observation:
     """The turns get their vectors last, since the brief does not wait for those."""
+    steps = [Step("observe", intake.added, _id(change))]
+    rewind = session.change(REWIND)  # First, so that new statements are not compared with those.
+    if retired := retire_taken_back(session, rewind, report.taken_back):
+        steps.append(Step("rewind", retired, _id(rewind)))
     rest = _distil(session, threads, False, progress)
     if embed:
         follow_up(session, intake.keys, progress)
@@ -104,7 +109,7 @@ def _after_observing(
         leave_to_a_worker(session, "backfill")
     return replace(
         rest,
-        steps=[Step("observe", intake.added, _id(change)), *rest.steps],
+        steps=[*steps, *rest.steps],
         threads=threads[:MAX_LISTED],
         skipped=report.skipped.listed(),
         left_out=dict(report.left_out.most_common()),

@@ -53,9 +53,10 @@ class Copy:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    name: Literal["observe", "reflect", "triage", "promote"]
+    name: Literal["observe", "rewind", "reflect", "triage", "promote"]
+    """`rewind` is listed only if stored turns were taken back in their transcript."""
     count: int
-    """How many turns `observe` stored, or how many thoughts a later step handled."""
+    """The turns that `observe` stored or `rewind` retired, or the thoughts of a later step."""
     change_id: str | None
     """The change that this step made, or None if it had nothing to do."""
 

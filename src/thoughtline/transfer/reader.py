@@ -60,6 +60,8 @@ class Report:
         self.file = ""
         self.skipped, self.warnings = Problems(), Problems()
         self.left_out: Counter[str] = Counter()
+        self.taken_back: dict[str, set[str]] = {}
+        """For each thread, the frames of the turns that the user took back, as by a rewind."""
 
     def skip(self, place: str, reason: object) -> None:
         self.skipped.add(self.file + place, str(reason))

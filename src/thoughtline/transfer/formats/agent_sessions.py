@@ -1,7 +1,8 @@
-"""Turns the messages of a coding agent's session into turns, for Claude Code and Codex."""
+"""Turns the messages of a coding agent's session into turns, whichever client wrote them."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
 from thoughtline.transfer.formats import turns
 from thoughtline.transfer.formats.fields import time_or_warn
@@ -25,12 +26,13 @@ class Message:
     cwd: str
     is_interjection: bool = False
     """True for what the user said while the agent worked, which does not end the agent's answer."""
+    is_taken_back: bool = False
 
 
 def to_turns(messages: Iterable[Message]) -> Iterator[Item]:
     """Yield turns, joining all that the assistant wrote between two prompts into one answer."""
     answer = None
-    for message in messages:
+    for message in _remaining(messages):
         if message.is_interjection:
             yield from _turn(message)
             continue
@@ -50,12 +52,28 @@ def to_turns(messages: Iterable[Message]) -> Iterator[Item]:
         yield from _turn(answer)
 
 
+def _remaining(messages: Iterable[Message]) -> Iterator[Message]:
+    """The messages that were not taken back. The report gets the others, which may be stored."""
+    for message in messages:
+        report, thread = message.conversation.report, message.conversation.thread
+        if not message.is_taken_back:
+            yield message
+            continue
+        report.leave_out(REWOUND)
+        if id := _id(message, time_or_warn(message.timestamp, message.place, report)):
+            report.taken_back.setdefault(thread, set()).add(id)
+
+
+def _id(message: Message, at: datetime | None) -> str:
+    """A resumed session repeats earlier rows under a new session ID, so use the message's own."""
+    return f"{message.id} {at}" if message.id and at else ""
+
+
 def _turn(message: Message) -> Iterator[Item]:
     conversation = message.conversation
     conversation.metadata = {"cwd": message.cwd} if message.cwd else {}
     at = time_or_warn(message.timestamp, message.place, conversation.report)
-    # A resumed session repeats earlier rows under a new session ID, so use the message's own ID.
-    id = f"{message.id} {at}" if message.id and at else ""
+    id = _id(message, at)
     conversation.id = "" if id else conversation.thread
     if item := conversation.turn(message.place, message.role, message.text, at, id):
         if id and message.role == turns.ASSISTANT:  # An earlier import may have read only a part.

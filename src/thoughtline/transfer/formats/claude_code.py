@@ -5,13 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from thoughtline.transfer.formats import turns
-from thoughtline.transfer.formats.agent_sessions import (
-    EVENTS,
-    REWOUND,
-    SUBAGENTS,
-    Message,
-    to_turns,
-)
+from thoughtline.transfer.formats.agent_sessions import EVENTS, SUBAGENTS, Message, to_turns
 from thoughtline.transfer.formats.fields import label_of, list_of, mapping_of, text_of
 from thoughtline.transfer.formats.json_records import Record, objects
 from thoughtline.transfer.reader import Item, Report
@@ -87,9 +81,8 @@ def read(records: Iterable[Record], report: Report) -> Iterator[Item]:
     messages = [*_messages(records, report, branches)]
     rewound = branches.rewound()
     for message in messages:
-        if message.id in rewound:
-            report.leave_out(REWOUND)
-    return to_turns(message for message in messages if message.id not in rewound)
+        message.is_taken_back = message.id in rewound
+    return to_turns(messages)
 
 
 def _messages(records: Iterable[Record], report: Report, branches: _Branches) -> Iterator[Message]:

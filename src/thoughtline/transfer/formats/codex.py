@@ -5,13 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from thoughtline.transfer.formats import turns
-from thoughtline.transfer.formats.agent_sessions import (
-    EVENTS,
-    REWOUND,
-    SUBAGENTS,
-    Message,
-    to_turns,
-)
+from thoughtline.transfer.formats.agent_sessions import EVENTS, SUBAGENTS, Message, to_turns
 from thoughtline.transfer.formats.fields import label_of, list_of, mapping_of, text_of
 from thoughtline.transfer.formats.json_records import Record, objects
 from thoughtline.transfer.reader import Item, Report
@@ -44,7 +38,7 @@ def read(records: Iterable[Record], report: Report) -> Iterator[Item]:
         if kind in ("session_meta", "turn_context"):
             cwd = label_of(payload.get("cwd")) or cwd
         if kind == "event_msg" and payload.get("type") == "thread_rolled_back":
-            _roll_back(messages, payload.get("num_turns"), report)
+            _roll_back(messages, payload.get("num_turns"))
         elif kind != "response_item":
             report.leave_out(EVENTS)
         elif "subagent" in mapping_of(session.get("source")):
@@ -81,9 +75,11 @@ def _is_typed(block: object, label: object) -> bool:
     return is_users and not _INJECTED.match(text_of(mapping_of(block).get("text")))
 
 
-def _roll_back(messages: list[Message], prompts: object, report: Report) -> None:
-    """Remove the last `prompts` prompts, with their answers."""
+def _roll_back(messages: list[Message], prompts: object) -> None:
+    """Take back the last `prompts` prompts, with their answers."""
     remaining = prompts if isinstance(prompts, int) else 0
-    while messages and remaining > 0:
-        remaining -= messages.pop().role == turns.USER
-        report.leave_out(REWOUND)
+    for message in reversed(messages):
+        if remaining <= 0:
+            return
+        remaining -= message.role == turns.USER and not message.is_taken_back
+        message.is_taken_back = True

@@ -11,8 +11,10 @@ from thoughtline.transfer.formats import (
     claude_ai,
     claude_code,
     codex,
+    gemini_cli,
     mcp_memory,
     mem0,
+    opencode,
     tables,
     turns,
 )
@@ -39,6 +41,8 @@ _JSON: dict[str, tuple[Callable[[Any], bool], Callable[..., Iterator[Item]]]] = 
     "claude-memories": (claude_ai.fits_memories, claude_ai.read_memories),
     "claude-code": (claude_code.fits, claude_code.read),
     "codex": (codex.fits, codex.read),
+    "gemini-cli": (gemini_cli.fits, gemini_cli.read),
+    "opencode": (opencode.fits, opencode.read),
     "mcp-memory": (mcp_memory.fits, mcp_memory.read),
     "mem0": (mem0.fits, mem0.read),
     "messages": (turns.fits, turns.read),
@@ -47,7 +51,7 @@ _JSON: dict[str, tuple[Callable[[Any], bool], Callable[..., Iterator[Item]]]] = 
 FORMATS = (*_SUFFIXES, *_JSON, EXPORT)
 NOTES = ("markdown", "text", "claude-memories")
 """The formats for which importing an edited file retires the items that it no longer has."""
-TRANSCRIPTS = ("chatgpt", "claude-ai", "claude-code", "codex", "messages")
+TRANSCRIPTS = ("chatgpt", "claude-ai", "claude-code", "codex", "gemini-cli", "opencode", "messages")
 KNOWN = f"The known formats are {', '.join(FORMATS)}."
 
 

@@ -7,9 +7,10 @@ from thoughtline.interfaces.cli.output.thoughts import notice, problems, undo_hi
 from thoughtline.interfaces.cli.terminal import print_table, say
 from thoughtline.records import SHORT_ID
 
-_CHATS = {"chatgpt", "claude-ai", "claude-code", "codex", "messages"}
+_CHATS = {"chatgpt", "claude-ai", "claude-code", "codex", "gemini-cli", "opencode", "messages"}
 _COUNTED = {
     "observe": "new turns",
+    "rewind": "turns taken back",
     "reflect": "drawn out",
     "triage": "weighed",
     "promote": "promoted",
