@@ -1,4 +1,4 @@
-"""Runs the real Claude Code and Codex against a scripted model. `scripts/agents` installs them.
+"""Runs the real agent clients against a scripted model. `scripts/agents` installs them.
 
 A client only ever runs in a `Sandbox`: with a scratch home, none of the user's variables, and a
 network namespace that has nothing but loopback. The scripted model listens inside that namespace.
@@ -18,7 +18,18 @@ from pathlib import Path
 
 import pytest
 
-PROGRAMS = {"claude-code": "claude", "codex": "codex"}
+PROGRAMS = {
+    "claude-code": "claude",
+    "codex": "codex",
+    "gemini-cli": "gemini",
+    "opencode": "opencode",
+}
+_ONE_PROMPT = {
+    "claude-code": ["--print"],
+    "codex": ["exec", "--skip-git-repo-check"],
+    "gemini-cli": ["--model", "gemini-2.5-flash"],  # Otherwise it first asks which model to use.
+    "opencode": ["run", "--title", "Test"],  # Otherwise it first asks for a title.
+}
 INPUT_TOKENS, OUTPUT_TOKENS = 120, 30
 """What the scripted model reports for each reply."""
 
@@ -38,7 +49,7 @@ class Refusal:
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Streams the Anthropic Messages and OpenAI Responses protocols, on a socket that it is given.
+    """Streams the Anthropic Messages, OpenAI Responses and Gemini protocols, on a given socket.
 
     `script` turns a request's body into text, a `ToolCall`, a `Refusal`, or a dict: a structured
     answer, which is sent in the way that the client asked for. `requests` holds the bodies.
@@ -57,15 +68,20 @@ def tool_names(request):
     """The tools that a request offers. Codex lists them among the input for some models."""
     holders = [request, *request.get("input", [])]
     tools = [tool for holder in holders for tool in holder.get("tools") or []]
-    members = [member for tool in tools for member in tool.get("tools", [tool])]
+    groups = (tool.get("tools") or tool.get("functionDeclarations") or [tool] for tool in tools)
+    members = [member for group in groups for member in group]
     return [tool.get("name") or tool["type"] for tool in members]
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        protocol = {"/v1/messages": _messages, "/v1/responses": _responses}
-        if not (events := protocol.get(self.path.partition("?")[0])):
+        protocol = {
+            "/v1/messages": _messages,
+            "/v1/responses": _responses,
+            "streamGenerateContent": _contents,
+        }
+        if not (events := protocol.get(self.path.partition("?")[0].rpartition(":")[2])):
             return self.send_error(404)
         request = json.loads(body)
         self.server.requests.append(request)
@@ -76,6 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(reply.status, "application/json", json.dumps(error))
         stream = "".join(
             f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
+            if kind
+            else f"data: {json.dumps(fields)}\n\n"
             for kind, fields in events(request, reply, len(self.server.requests))
         )
         return self._send(200, "text/event-stream", stream)
@@ -127,9 +145,19 @@ def _responses(request, reply, number):
     yield "response.completed", {"response": {"id": f"resp_{number}", "usage": usage}}
 
 
+def _contents(request, reply, number):
+    if isinstance(reply, ToolCall):
+        part = {"functionCall": {"name": reply.name, "args": reply.arguments}}
+    else:
+        part = {"text": reply}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    yield None, {"candidates": [candidate], "usageMetadata": usage}
+
+
 @dataclass
 class Sandbox:
-    """A user's machine on which both clients are signed in to `model`."""
+    """A user's machine on which every client is signed in to `model`."""
 
     home: Path
     project: Path
@@ -155,10 +183,9 @@ class Sandbox:
                 process.kill()
         return subprocess.CompletedProcess(command, process.returncode, *printed)
 
-    def converse(self, client, prompt):
+    def converse(self, client, prompt, *options):
         """Run a session of one prompt as a user would, with the hooks and the MCP servers."""
-        words = ["--print"] if client == "claude-code" else ["exec", "--skip-git-repo-check"]
-        return self.run(PROGRAMS[client], *words, stdin=prompt)
+        return self.run(PROGRAMS[client], *_ONE_PROMPT[client], *options, stdin=prompt)
 
     def trust_codex_hooks(self):
         """Record the trust that a user gives to each hook in Codex's terminal interface."""
@@ -236,7 +263,7 @@ def sandbox(folder):
     if not (programs := os.environ.get("TEST_AGENTS")):
         _unavailable("TEST_AGENTS is not set. Run: eval $(scripts/agents)")
     home, project, temporary = folder / "home", folder / "shop", folder / "tmp"
-    for each in (home / ".claude", home / ".codex", project, temporary):
+    for each in (home / ".claude", home / ".codex", home / ".gemini", project, temporary):
         each.mkdir(parents=True)
     with ExitStack() as stack:
         enter, listener = stack.enter_context(_namespace())
@@ -247,7 +274,16 @@ def sandbox(folder):
             'model_provider = "scripted"\n\n[model_providers.scripted]\nname = "Scripted"\n'
             f'base_url = "{model.url}/v1"\nwire_api = "responses"\n'
         )
-        node = Path(shutil.which("node") or "/usr/bin/node").parent  # It starts Codex.
+        gemini = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        (home / ".gemini/settings.json").write_text(json.dumps(gemini))
+        opencode = {
+            "model": "anthropic/claude-sonnet-4-5",
+            "provider": {"anthropic": {"options": {"baseURL": f"{model.url}/v1"}}},
+        }
+        node = Path(shutil.which("node") or "/usr/bin/node").parent  # For Codex and Gemini CLI.
         variables = {
             "HOME": str(home),
             "TMPDIR": str(temporary),
@@ -257,6 +293,13 @@ def sandbox(folder):
             "ANTHROPIC_API_KEY": "scripted",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
+            "GOOGLE_GEMINI_BASE_URL": model.url,
+            "GEMINI_API_KEY": "scripted",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "OPENCODE_CONFIG_CONTENT": json.dumps(opencode),
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "npm_config_offline": "true",  # Or OpenCode tries for a minute to install its SDK.
             "THOUGHTLINE_EMBEDDING_MODEL": "none",
             "THOUGHTLINE_INFERENCE_MODEL": "none",
         }

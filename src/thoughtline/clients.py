@@ -11,6 +11,7 @@ from thoughtline.errors import InvalidInput
 from thoughtline.interfaces.agents import clients, config_files
 from thoughtline.interfaces.agents.clients import Client, find_client
 from thoughtline.interfaces.agents.config_files import Hooks, Part, Permissions, Plan, Server
+from thoughtline.interfaces.agents.gemini_policy import plan_policy
 from thoughtline.models.agent_clients import AGENTS
 from thoughtline.operations.remote import OPERATIONS
 from thoughtline.projects import DEFAULT_PROJECT, project_of, top_of
@@ -52,8 +53,8 @@ def connect(
             `opencode`.
         settings: Settings to put on the server's command line, such as `db` and `project`.
         hooks: Whether the client also gets hooks, if it has any. False removes earlier ones.
-        allow: Whether Claude Code may call the tools that only read or add without asking. False
-            takes that back.
+        allow: Whether Claude Code or Gemini CLI may call the tools that only read or add without
+            asking. False takes that back.
         llm: True makes this client the LLM, under the user's own sign-in, by setting `llm_agent`
             in Thoughtline's settings file. False takes that back, and None leaves it as it is.
             Only for Claude Code and Codex.
@@ -177,7 +178,9 @@ def _plans(
     if client.permissions_file:
         parts.setdefault(client.permissions_file, []).append(Permissions(_rules(), rules))
     plugin = config_files.plan_plugin(client.plugin_file, hook) if client.plugin_file else None
-    return [*(config_files.plan(path, each) for path, each in parts.items()), plugin]
+    tools = [rule.removeprefix(f"mcp__{APP}__") for rule in rules]
+    policy = plan_policy(client.policy_file, tools) if client.policy_file else None
+    return [*(config_files.plan(path, each) for path, each in parts.items()), plugin, policy]
 
 
 def _apply(client: Client, planned: list[Plan | None], dry_run: bool, notes: list[str]) -> Setup:

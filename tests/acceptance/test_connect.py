@@ -382,10 +382,13 @@ def test_on_windows_a_hook_is_quoted_for_powershell(home, monkeypatch):
 
 OPENCODE = """
 const { Thoughtline } = await import("./plugin.mjs");
-const hooks = await Thoughtline({ directory: "." }), session = { sessionID: "a" }, system = [];
-await hooks["chat.message"](session, { parts: [{ type: "text", text: "Where do we deploy?" }] });
-await hooks["experimental.chat.system.transform"](session, { system });
-console.log(system.join());
+const session = { get: async ({ path }) => ({ data: { parentID: path.id === "ses_child" } }) };
+const hooks = await Thoughtline({ directory: ".", client: { session } });
+for (const sessionID of ["ses_a", "ses_child"]) {
+  const parts = [{ type: "text", text: "Where do we deploy?" }];
+  await hooks["chat.message"]({ sessionID }, { message: {}, parts });
+  console.log(JSON.stringify(parts));
+}
 """
 
 
@@ -400,12 +403,27 @@ def test_opencode_gets_a_server_and_a_plugin(home, db):
     plugin = config.parent / "plugins/thoughtline.js"
     shutil.copy(plugin, "plugin.mjs")
     command = ["node", "--input-type=module", "-e", OPENCODE]
-    assert "Fly.io" in subprocess.check_output(command, text=True)
+    for_user, for_subagent = subprocess.check_output(command, text=True).splitlines()
+    assert for_user.count("Fly.io") == 1 and "Fly.io" not in for_subagent
     disconnect("opencode")
     assert not plugin.exists() and config.read_text() == '{"mcp": {}} // mine'
     plugin.write_text("// mine")
     with pytest.raises(ThoughtlineError, match="your own"):
         connect("opencode")
+
+
+def test_gemini_cli_gets_a_policy_for_the_tools_that_read_or_add(home):
+    policy = home / ".gemini/policies/thoughtline.toml"
+    assert connect("gemini-cli").edits and not connect("gemini-cli").edits
+    (rule,) = tomllib.loads(policy.read_text())["rule"]
+    assert "capture_thought" in rule["toolName"] and "archive_thought" not in rule["toolName"]
+    connect("gemini-cli", allow=False)
+    assert not policy.exists()
+    policy.write_text("# mine")
+    with pytest.raises(ThoughtlineError, match="your own"):
+        connect("gemini-cli")
+    disconnect("gemini-cli")
+    assert policy.read_text() == "# mine"
 
 
 def test_a_new_store_on_windows_is_outside_appdata_and_an_old_one_is_found(home, monkeypatch):

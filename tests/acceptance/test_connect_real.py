@@ -1,4 +1,4 @@
-"""What `connect` writes, as the real Claude Code and Codex read it."""
+"""What `connect` writes, as the real clients read it."""
 
 import json
 import time
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from real_clients import ToolCall, sandbox, tool_names
+from support import eventually
 
 pytestmark = pytest.mark.on("sqlite")
 
@@ -52,6 +53,32 @@ def test_claude_code_adds_without_asking_and_may_not_archive(box):
     assert "mcp__thoughtline__recall_context" in tool_names(first)
     assert "per tenant" in json.dumps(first) and "Refunds take a week" in stored(box)
     assert "haven't granted" in json.dumps(last["messages"])
+
+
+@pytest.mark.parametrize(
+    ("client", "prefix", "name"),
+    [("gemini-cli", "mcp_thoughtline_", "gemini"), ("opencode", "thoughtline_", "opencode")],
+)
+def test_a_client_gets_the_tools_and_the_memory_once_and_is_observed(box, client, prefix, name):
+    box.variables["THOUGHTLINE_HOOK_TIMEOUT"] = "9"  # The machine may be busy.
+    box.run("thoughtline", "connect", client)
+    replies = iter([ToolCall(f"{prefix}capture_thought", {"content": "Refunds take a week"})])
+    box.model.script = lambda request: next(replies, "Done.")
+    prompt = "We decided to use Valkey for the invoices."
+    done = box.converse(client, prompt)
+    assert done.returncode == 0, done.stderr
+    first = box.model.requests[0]
+    assert f"{prefix}recall_context" in tool_names(first)
+    assert json.dumps(first).count("per tenant") == 1
+    eventually(lambda: not box.processes())
+    brief = box.run("thoughtline", "context").stdout
+    assert "Refunds take a week" in brief and "Valkey" in brief
+    turns = json.loads(
+        box.run("thoughtline", "browse", "--include-hidden", "--kind", "turn", "--json").stdout
+    )
+    assert [turn["content"] for turn in turns] == ["Done.", prompt]
+    status = json.loads(box.run("thoughtline", "status", "--json").stdout)
+    assert {run["client"] for run in status["runs"]} == {name}
 
 
 def test_the_plugin_installs_from_this_repository(box):

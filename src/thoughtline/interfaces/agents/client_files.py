@@ -23,6 +23,7 @@ _INSTRUCTIONS = {
     "cursor": ("AGENTS.md",),
     "vscode": ("AGENTS.md", ".github/copilot-instructions.md"),
     "gemini": ("GEMINI.md",),
+    "opencode": ("AGENTS.md",),
 }
 _IMPORT = re.compile(r"(?<!\S)@(\S+\.md)\b")
 
@@ -67,7 +68,7 @@ def memory_files(folder: Path) -> list[Path]:
 
 
 def earlier_sessions(folder: Path, limit: int | None = None) -> list[Path]:
-    """The transcripts that Claude Code and Codex have of this repository, oldest first.
+    """The transcripts that Claude Code, Codex and Gemini CLI have of this repository, oldest first.
 
     With a `limit`, only that many of the newest transcripts are looked into.
     """
@@ -81,12 +82,15 @@ def earlier_sessions(folder: Path, limit: int | None = None) -> list[Path]:
     files = [
         *(_claude_home() / "projects").glob(f"{_slug(top)}*/*.jsonl"),
         *(_codex_home() / "sessions").rglob("rollout-*.jsonl"),
+        *(_gemini_home() / "tmp").glob("*/chats/session-*.jsonl"),
     ]
     newest = sorted(filter(Path.is_file, files), key=os.path.getmtime, reverse=True)[:limit]
     return [file for file in newest[::-1] if any(map(belongs, islice(_folders_in(file), 1)))]
 
 
 def _folders_in(transcript: Path) -> Iterator[Path]:
+    if root := _text(transcript.parent.with_name(".project_root")).strip():  # Gemini CLI's.
+        yield Path(root).resolve()
     with suppress(OSError), transcript.open("rb") as lines:
         for line in islice(lines, OPENING_ROWS):
             with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
@@ -109,6 +113,10 @@ def _slug(folder: Path) -> str:
 
 def _claude_home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _gemini_home() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
 
 
 def _codex_home() -> Path:

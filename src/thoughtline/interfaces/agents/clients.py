@@ -41,6 +41,7 @@ class Client:
     hooks: HookFormat | None = None
     plugin_file: Path | None = None
     permissions_file: Path | None = None
+    policy_file: Path | None = None
     workspace_file: str | None = None
     starts_in_project: bool = False
     passes_variables: bool = False
@@ -80,6 +81,8 @@ def _clients() -> list[Client]:
     opencode = _folder("XDG_CONFIG_HOME", home / ".config") / "opencode"
     context_events = dict.fromkeys(["SessionStart", "UserPromptSubmit"], HOOK_SECONDS)
     all_events = context_events | dict.fromkeys(["PreCompact", "SessionEnd"], HOOK_SECONDS)
+    # Not PreCompress, which Gemini CLI sends before every request, whether it compresses or not.
+    gemini_events = ["SessionStart", "BeforeAgent", "SessionEnd"]
     return [
         Client(
             "claude-code",
@@ -135,9 +138,8 @@ def _clients() -> list[Client]:
             "Gemini CLI",
             gemini,
             type=None,
-            hooks=HookFormat(
-                gemini, dict.fromkeys(["SessionStart", "BeforeAgent"], 1000 * HOOK_SECONDS)
-            ),
+            hooks=HookFormat(gemini, dict.fromkeys(gemini_events, 1000 * HOOK_SECONDS)),
+            policy_file=gemini.with_name("policies") / f"{APP}.toml",
             starts_in_project=True,
         ),
         Client(

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from thoughtline.errors import InvalidInput
+from thoughtline.text.gemini_prompts import typed_part
 
 START, PROMPT, COMPACT, END = "SessionStart", "UserPromptSubmit", "PreCompact", "SessionEnd"
 
@@ -75,7 +76,11 @@ def read_event(payload: bytes) -> Event:
         raise InvalidInput(f"Its input is no hook event: {error}.") from None
     if not (name := given.hook_event_name or given.vscode_event):
         raise InvalidInput("Its input is no hook event: it has no `hook_event_name`.")
-    client = _client(name, given)
+    client, prompt, source = _client(name, given), given.prompt or "", given.source
+    if client == "gemini":
+        prompt = typed_part(prompt)
+        # When it resumes a session, it drops the message that held the brief.
+        source = "compact" if source == "resume" else source
     return Event(
         name=(_CURSOR | _GEMINI).get(name, name),
         client_name=name,
@@ -83,8 +88,8 @@ def read_event(payload: bytes) -> Event:
         session=given.session_id or given.conversation_id or given.vscode_session,
         folder=Path(_folder(client, given)).absolute(),
         transcript=Path(given.transcript_path).expanduser() if given.transcript_path else None,
-        prompt="" if given.agent_id else _typed(given.prompt or ""),
-        source=given.source,
+        prompt="" if given.agent_id else _typed(prompt),
+        source=source,
     )
 
 
@@ -99,6 +104,8 @@ def _client(name: str, given: _Payload) -> str:
         return "gemini"
     if is_from_codex(Path(given.transcript_path or "")):
         return "codex"
+    if (given.session_id or "").startswith("ses_"):
+        return "opencode"
     return "vscode" if given.vscode_event or given.timestamp else "claude-code"
 
 

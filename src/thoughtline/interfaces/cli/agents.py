@@ -57,7 +57,7 @@ def connect(
     Args:
         client: claude-code, claude-desktop, cursor, vscode, codex, gemini-cli or opencode.
         hooks: Whether the client gets the hooks too.
-        allow: Whether Claude Code may call the tools that only read or add without asking.
+        allow: Whether Claude Code or Gemini CLI may call tools that only read or add unasked.
         download: Whether to download the local models now. A client may lack your proxy settings.
         llm: Whether this client is the LLM, under your sign-in (Claude Code and Codex). Without
             either flag, a terminal asks.
@@ -82,7 +82,10 @@ def connect(
 
 def _announce_permissions(planned: "Setup") -> None:
     diffs = "\n".join(edit.diff for edit in planned.edits)
-    if tools := re.findall(r'^\+ *"mcp__thoughtline__(\w+)"', diffs, re.MULTILINE):
+    # A rule in Claude Code's settings, or a line in the list of Gemini CLI's policy.
+    if tools := re.findall(
+        r'^\+(?: *"mcp__thoughtline__|  "(?=\w+",$))(\w+)"', diffs, re.MULTILINE
+    ):
         warn(
             f"{planned.client} will be allowed to call these tools without asking. They only read"
             f" or add: {', '.join(tools)}. To be asked each time, connect with --no-allow."

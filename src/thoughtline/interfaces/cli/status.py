@@ -27,7 +27,7 @@ def status(memory: Memory) -> "Status":
 def catch_up(
     memory: Memory, *, dry_run: bool = False, progress: Progress | None = None
 ) -> "CatchUp":
-    """Read this project's earlier sessions in Claude Code and Codex, and its memory files.
+    """Read this project's earlier sessions with coding agents, and its memory files.
 
     Args:
         dry_run: Only list the files.
