@@ -10,6 +10,7 @@ from thoughtline.derived import Derived
 def derived_data() -> Sequence[Derived]:
     """Return every kind of derived data, in the order in which they are checked and rebuilt."""
     from thoughtline.classification.derived import CLASSIFICATION, REPORTS
+    from thoughtline.consolidation.recheck import OPEN_REVIEWS
     from thoughtline.consolidation.run import CONSOLIDATION
     from thoughtline.conversations.upgrade import STATEMENTS
     from thoughtline.doctor.derived import FEED, PASSAGES
@@ -27,5 +28,6 @@ def derived_data() -> Sequence[Derived]:
         REPORTS,
         QUEUE,
         STATEMENTS,
+        OPEN_REVIEWS,
         CONSOLIDATION,
     )

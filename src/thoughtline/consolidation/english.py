@@ -184,3 +184,43 @@ VERBS = (
     | CHOICES
     | _stems("prefer require take go get make cost start end meet send")
 )
+
+LIGHT = CHANGES | _stems(
+    """default value set configure use currently approximately roughly exactly per need date status
+    version author decider also time"""
+)
+"""Words that say nothing about which thing a sentence gives a value to."""
+UNASSERTED = _words(
+    """may might could would example examples e.g instance suppose imagine assume assuming perhaps
+    maybe whether either typically usually often sometimes previously formerly originally see"""
+)
+"""Words that make a sentence a possibility, an example, history or a pointer."""
+BACK_REFERENCES = ANAPHORS | _words("it its here above below following such")
+RULE_OPENINGS = _words("use keep prefer always limit not do")
+"""An instruction that starts with one of these is a standing rule, and not a step."""
+
+DOCUMENT_WORDS = _stems(
+    """adr rfc record decision context consequence summary overview introduction background note
+    guide guideline handbook manual readme index doc document documentation policy reference faq
+    operation ops onboarding team project general setting configuration config convention rule
+    instruction step md txt old new"""
+)
+"""Words of headings that name a kind of text, and not its subject."""
+ENVIRONMENTS = {
+    word: names[0]
+    for names in map(
+        str.split,
+        [
+            "production prod",
+            "staging preprod",
+            "development dev local locally",
+            "test testing qa",
+            "integration",
+            "sandbox",
+        ],
+    )
+    for word in names
+}
+PLATFORMS = _words(
+    "linux windows macos freebsd ubuntu debian fedora centos rhel alpine android ios aws azure gcp"
+)

@@ -7,17 +7,21 @@ import numpy as np
 from sqlalchemy import Connection, and_, bindparam, or_, select
 
 from thoughtline.consolidation import english as en
+from thoughtline.consolidation.claims import claims_of
 from thoughtline.consolidation.judge import Judge, LocalJudge, Note, Opinion, Pair
+from thoughtline.consolidation.sections import section_of
 from thoughtline.consolidation.sentences import statements
 from thoughtline.index.pool import Pool, Search, idf, length_norm, resolved
 from thoughtline.records import ReviewKind, Suspect
 from thoughtline.session import Session
+from thoughtline.store.origins import is_document_part
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reviews import MAX_QUOTED, by_recency, fingerprints
 from thoughtline.store.rows import AnyRow
 from thoughtline.store.stages import OBSERVED, is_reconciled_by_links
 from thoughtline.store.tables import changes, edits, embeddings, passages, reviews, thoughts, tokens
 from thoughtline.store.visibility import View
+from thoughtline.text.terms import whole_terms
 
 BY_VECTOR, BY_KEYWORD = 6, 4
 DEPTH = 12
@@ -102,11 +106,15 @@ def neighbours(
     ]
 
 
+def _keyword_scores(pool: Pool) -> np.ndarray:
+    words = pool.term_matrix @ idf(pool.frequencies, pool.scope_size)
+    return np.asarray(words * length_norm(pool.passages.length, pool.mean_length))
+
+
 def _best(pool: Pool, others: np.ndarray) -> dict[int, float | None]:
     """Select the best vector matches, then the best keyword matches. Maps their keys to cosines."""
     keys = pool.passages.thought_key
-    words = pool.term_matrix @ idf(pool.frequencies, pool.scope_size)
-    words = words * length_norm(pool.passages.length, pool.mean_length)
+    words = _keyword_scores(pool)
     cosines = pool.similarities.cosine if pool.similarities else np.full(len(keys), np.nan)
     by_vector = others[np.argsort(-cosines[others])]
     by_vector = by_vector[~np.isnan(cosines[by_vector])][:BY_VECTOR]
@@ -117,6 +125,42 @@ def _best(pool: Pool, others: np.ndarray) -> dict[int, float | None]:
         cosine = float(cosines[index])
         best.setdefault(int(keys[index]), None if np.isnan(cosine) else min(round(cosine, 4), 1.0))
     return best
+
+
+MAX_CLAIMS, MAX_CLAIM_TERMS, BY_CLAIM = 8, 12, 16
+
+
+def _rivals(
+    session: Session, key: int, retired: Collection[int] = ()
+) -> tuple[AnyRow, list[Neighbour]] | None:
+    """Like `neighbours`, but for a part of a document, those that share a sentence's words.
+
+    Its vector would mostly find the paragraphs around it, which have the same headings.
+    """
+    with session.database.read() as connection:
+        own = existing_rows(connection, [key]).get(key)
+    if own is None or not is_document_part(own):
+        return neighbours(session, key, retired)
+    view, note = View(own.project), _to_note(own)
+    if not (is_eligible(own, view) and note.section and note.section.is_in_force):
+        return None
+    found: dict[int, AnyRow] = {}
+    for claim in claims_of(note.own_words)[:MAX_CLAIMS]:
+        said = " ".join(word.written for word in claim.sentence.words if not word.is_value)
+        terms = [*dict.fromkeys(whole_terms(said))][:MAX_CLAIM_TERMS]
+        search = Search(view, terms, resolved(None), depth=BY_CLAIM, prefer_database=True)
+        with session.index.search(search) as (connection, pool):
+            scores = _keyword_scores(pool) * pool.eligible
+            best = [each for each in np.argsort(-scores)[:BY_CLAIM] if scores[each] > 0]
+            keys = [k for k in pool.passages.thought_key[best].tolist() if k not in found]
+            rows = existing_rows(connection, keys)
+            found |= {each: rows[each] for each in keys}
+    return own, [
+        Neighbour(row, None)
+        for row in found.values()
+        if row.key != key and row.key not in retired and row.project == own.project
+        if is_eligible(row, view) and same_user(own, row)
+    ]
 
 
 MAX_NEW_REVIEWS = 3
@@ -179,15 +223,19 @@ def _capturing_token(connection: Connection, row: AnyRow) -> str | None:
 def to_pair(
     a: AnyRow, b: AnyRow, closeness: float | None = None, kind: ReviewKind | None = None
 ) -> Pair:
-    newer, older = (Note(row.content, row.author, row.seen_at) for row in by_recency(a, b))
+    newer, older = map(_to_note, by_recency(a, b))
     return Pair(older, newer, closeness, kind)
+
+
+def _to_note(row: AnyRow) -> Note:
+    return Note(row.content, row.author, row.seen_at, section_of(row))
 
 
 def examine(
     session: Session, judge: Judge, key: int, judged: set[tuple[int, int]], dry_run: DryRunState
 ) -> list[Finding]:
     """Judge a thought against each neighbour, skipping the pairs in `judged` and adding to it."""
-    if (found := neighbours(session, key, dry_run.retired)) is None:
+    if (found := _rivals(session, key, dry_run.retired)) is None or not found[1]:
         return []
     own = dry_run.apply(found[0])
     near = [Neighbour(dry_run.apply(other.row), other.cosine) for other in found[1]]
@@ -214,7 +262,7 @@ def examine(
 
 def suspects(session: Session, key: int) -> list[Suspect]:
     """Older thoughts that this one repeats or contradicts by the rules alone, which are quick."""
-    if (found := neighbours(session, key)) is None:
+    if (found := _rivals(session, key)) is None:
         return []
     own, near = found
     return [

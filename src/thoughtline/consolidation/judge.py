@@ -8,20 +8,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from thoughtline.consolidation import alignment
+from thoughtline.consolidation import alignment, documents
 from thoughtline.consolidation import english as en
 from thoughtline.consolidation.alignment import Mismatch
 from thoughtline.consolidation.cardinality import identifiers, is_event
+from thoughtline.consolidation.claims import Clash
 from thoughtline.consolidation.rules import (
     differ_in_specifics,
     replacement_marker,
     restates,
     spelled_alike,
 )
+from thoughtline.consolidation.sections import Section
 from thoughtline.consolidation.sentences import Statement, Text, statements
 from thoughtline.models.cross_encoders import Inference
 from thoughtline.models.profiles import DUPLICATE, NEAR
 from thoughtline.records import ReviewKind, Verdict
+from thoughtline.store.reviews import LOCAL
 from thoughtline.text.periods import periods
 from thoughtline.text.times import local_day
 
@@ -34,6 +37,13 @@ class Note:
     author: str | None
     at: int
     """The time of the thought's latest sighting."""
+    section: Section | None = None
+    """Where it stands, if it is part of a document."""
+
+    @property
+    def own_words(self) -> str:
+        """The text without the line of headings that an import has put before it."""
+        return self.text.partition("\n")[2] if self.section and self.section.headings else self.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,14 +91,39 @@ MIN_PROBABILITY, LIST_PROBABILITY, HIGH_PROBABILITY = 0.5, 0.9, 0.95
 class LocalJudge:
     """Judges without an LLM. If `inference` is None, it uses only the rules."""
 
-    name = "local"
+    name = LOCAL
 
     def __init__(self, inference: Inference | None) -> None:
         self._inference = inference
 
     def judge(self, pair: Pair) -> Opinion | None:
-        opinion = self._judge(pair)
+        is_written = pair.older.section or pair.newer.section
+        opinion = self._judge_document(pair) if is_written else self._judge(pair)
         return opinion if opinion and pair.kind in (None, opinion.kind) else None
+
+    def _judge_document(self, pair: Pair) -> Opinion | None:
+        """A part of a document is never a duplicate, and is never retired without a person."""
+        older, newer = pair.older, pair.newer
+        texts, sections = (older.own_words, newer.own_words), (older.section, newer.section)
+        for was, now, clash in documents.conflicts(texts, sections):
+            old, new = was.sentence, now.sentence
+            is_personal = old.has(en.PERSONAL) or new.has(en.PERSONAL)
+            if (is_personal and older.author != newer.author) or not self._proves(old, new, clash):
+                continue
+            says_no_more = len(older.own_words) < 2 * len(old.text)
+            reason = f"“{old.text}” against “{new.text}”"
+            return Opinion("contradiction", "replace" if says_no_more else None, reason)
+        return None
+
+    def _proves(self, old: Statement, new: Statement, clash: Clash) -> bool:
+        if clash.proof == "none" or self._inference is None:
+            return True
+        both_ways = (
+            self._inference.contradiction(a.text, b.text) for a, b in ((old, new), (new, old))
+        )
+        if clash.proof == "some":
+            return any(chance >= MIN_PROBABILITY for chance in both_ways)
+        return all(chance >= LIST_PROBABILITY for chance in both_ways)
 
     def _judge(self, pair: Pair) -> Opinion | None:
         if max(len(pair.older.text), len(pair.newer.text)) > MAX_COMPARED_CHARS:

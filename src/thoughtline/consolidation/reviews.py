@@ -12,6 +12,7 @@ from thoughtline.records import ResolvedReviews, Review, ReviewKind, ReviewStatu
 from thoughtline.session import Session
 from thoughtline.store import reviews as stored
 from thoughtline.store.journal import Writer
+from thoughtline.store.origins import is_document_part
 from thoughtline.store.rows import AnyRow, check_page, load_rows
 from thoughtline.store.tables import reviews
 from thoughtline.store.undo import undo_verdict
@@ -132,7 +133,13 @@ def _plan(writer: Writer, review: AnyRow, verdict: Verdict, content: str | None)
     """Raises `Conflict` if the review cannot take this verdict."""
     a, b = load_rows(writer.connection, [review.a_key, review.b_key])
     _check_undecided(review, a, b)
-    return verdicts.plan(a, b, review.kind, verdict, content)
+    plan = verdicts.plan(a, b, review.kind, verdict, content)
+    if plan.status == "merged" and any(map(is_document_part, plan.losers)):
+        raise Conflict(
+            f"Merging review {review.id} would leave a hole in a document. Edit the file and import"
+            " it again, or choose replace or keep_both."
+        )
+    return plan
 
 
 def undo(session: Session, review_id: str, reason: str | None) -> Review:

@@ -122,7 +122,7 @@ def _exchange_marker(old: Statement, clause: Words) -> str | None:
     """Match "We switched from npm to pnpm", where the old statement says that we use npm."""
     if any(word.text in en.NEGATIONS | en.CLAUSE_WORDS for word in clause):
         return None
-    for thing, before, after, marker in _exchanges(clause):
+    for thing, before, after, marker in exchanges(clause):
         old_value, named = content_of(before), content_of(thing)
         value = [*takewhile(lambda word: word.text not in en.PREPOSITIONS, after)]
         scope = after[len(value) :]
@@ -147,7 +147,7 @@ def _exchange_marker(old: Statement, clause: Words) -> str | None:
     return None
 
 
-def _exchanges(clause: Words) -> Iterator[tuple[Words, Words, Words, str]]:
+def exchanges(clause: Words) -> Iterator[tuple[Words, Words, Words, str]]:
     """Yield each reading of a change as (thing, old value, new value, marker words)."""
     texts = [word.text for word in clause]
 

@@ -11,6 +11,7 @@ from thoughtline.consolidation import llm, rulings
 from thoughtline.consolidation.findings import DryRunState, Finding, examine
 from thoughtline.consolidation.judge import LocalJudge
 from thoughtline.consolidation.llm import LlmJudge
+from thoughtline.consolidation.recheck import recheck
 from thoughtline.derived import Derived, Task
 from thoughtline.errors import ModelError
 from thoughtline.jobs.follower import follow
@@ -19,6 +20,7 @@ from thoughtline.records import BATCH_SIZE, Consolidation, Progress, Review
 from thoughtline.session import NO_MODEL, Session
 from thoughtline.store import feed
 from thoughtline.store.journal import OpenChange, Writer, writing
+from thoughtline.store.origins import is_document_part
 from thoughtline.store.prepared import among
 from thoughtline.store.reviews import AGENT
 from thoughtline.store.rows import chunks
@@ -129,13 +131,16 @@ class _Run:
         self._judged: set[tuple[int, int]] = set()
         self._dry_state = DryRunState()
         self._reviews: dict[tuple[str, str], Review] = {}
-        self._examined = self._calls = 0
+        self._first_pairs: dict[tuple[str | None, ...], tuple[int, int]] = {}
+        self._examined = self._calls = self._withdrawn = 0
         self.problems: list[str] = []
         """Local models that failed. The run continues without them, and the next one repeats it."""
 
     def over(self, scopes: Sequence[str]) -> Consolidation:
         with observed("consolidate"):
             for scope in scopes:
+                if not self._dry_run:
+                    self._withdrawn += recheck(self._session, scope, self._progress)
                 self._examine(scope)
                 if self._session.chat and not self._dry_run:
                     self._ask_llm(scope)
@@ -162,6 +167,7 @@ class _Run:
             reviews=sorted(found, key=lambda review: review.status == "open")[:MAX_LISTED],
             dry_run=self._dry_run,
             notice=" ".join(filter(None, [*self.problems, self._budget.problem])) or None,
+            withdrawn=self._withdrawn,
         )
 
     def _examine(self, scope: str) -> None:
@@ -200,11 +206,22 @@ class _Run:
         if key in self._dry_state.retired:
             return []
         try:
-            return examine(self._session, self._judge, key, self._judged, self._dry_state)
+            found = examine(self._session, self._judge, key, self._judged, self._dry_state)
         except ModelError as error:
             self.problems.append(f"Judged by the rules alone. {error}")
             self._judge = LocalJudge(None)
             return self._findings(key)
+        return [each for each in found if not self._is_repeat(each)]
+
+    def _is_repeat(self, finding: Finding) -> bool:
+        """True if this run has found the same two sentences in the same documents before.
+
+        An import repeats the sentence that introduces a list on each of its bullets.
+        """
+        a, b = finding.a, finding.b
+        sources = sorted(row.document or row.id for row in (a, b))
+        first = self._first_pairs.setdefault((*sources, finding.opinion.reason), (a.key, b.key))
+        return first != (a.key, b.key) and any(map(is_document_part, (a, b)))
 
     def _record(self, scope: str, findings: list[Finding]) -> set[tuple[int, int]]:
         """Record the findings, and return the pairs that changed after they were judged.

@@ -90,8 +90,11 @@ Text = Sequence[Statement]
 @lru_cache(maxsize=1024)
 def statements(text: str) -> tuple[Statement, ...]:
     """Parse each sentence of the text."""
-    read = (statement(sentence.strip()) for sentence in _SENTENCE_END.split(text))
-    return tuple(each for each in read if each.words)
+    return tuple(each for each in map(statement, split(text)) if each.words)
+
+
+def split(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text)]
 
 
 def statement(text: str) -> Statement:

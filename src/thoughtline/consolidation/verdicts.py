@@ -9,6 +9,7 @@ from sqlalchemy import Connection, insert, or_, select, update
 from thoughtline.records import ReviewKind, ReviewStatus, Verdict
 from thoughtline.session import Session
 from thoughtline.store.journal import Writer
+from thoughtline.store.origins import is_document_part
 from thoughtline.store.reviews import by_recency
 from thoughtline.store.rows import AnyRow, load_rows
 from thoughtline.store.stages import DRAWN_FROM, MAY_UPDATE, RESTATES
@@ -51,7 +52,9 @@ def plan(a: AnyRow, b: AnyRow, kind: ReviewKind, verdict: Verdict, statement: st
     if verdict == "merge":
         earliest_first = sorted([a, b], key=lambda row: row.at)
         by_time = earliest_first if kind == "duplicate" else by_recency(a, b)
-        order = sorted(by_time, key=lambda row: (row.outcome != "confirmed", not row.pinned))
+        order = sorted(
+            by_time, key=lambda r: (not is_document_part(r), r.outcome != "confirmed", not r.pinned)
+        )
     else:
         order = [*{"keep_a": (a, b), "keep_b": (b, a)}.get(verdict, by_recency(a, b))]
     if statement is None or statement.strip() == order[0].content.strip():
@@ -67,6 +70,8 @@ def needs_a_person(chosen: Plan) -> str | None:
     confirmed = chosen.winner is not None and chosen.winner.outcome == "confirmed"
     if any(row.kind == "turn" for row in everyone):
         return "A turn is a record of what was said."
+    if any(map(is_document_part, chosen.losers)):
+        return "It would take a part out of its document."
     if any(row.outcome == "confirmed" for row in chosen.losers) and not confirmed:
         return "It would retire a confirmed thought."
     if chosen.status == "replaced" and any(row.pinned for row in chosen.losers):

@@ -15,7 +15,8 @@ def maintain(session: Session, progress: Progress | None) -> Maintenance:
     session.grant.require("owner")
     scrubbed = session.database.scrub()
     embedded = backfill(session, all_projects=True, progress=progress)
-    session.tasks["reread"].run(session, progress or (lambda *_: None))
+    for name in ("reread", "recheck"):
+        session.tasks[name].run(session, progress or (lambda *_: None))
     filing = classify_store(session, progress)
     promoted = survey_store(session, progress)
     sync_file(session)

@@ -61,6 +61,8 @@ class Consolidation:
     dry_run: bool
     notice: str | None = None
     """Which model failed, if one did."""
+    withdrawn: int = 0
+    """How many open reviews of documents were removed, because they proved not to be conflicts."""
 
 
 @dataclass(frozen=True, slots=True)

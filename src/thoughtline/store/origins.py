@@ -30,3 +30,8 @@ def is_headed(origin: str | None) -> bool:
 
 def is_former(document: Any) -> ColumnElement[bool]:
     return func.coalesce(document, "").startswith(FORMER)
+
+
+def is_document_part(row: Any) -> bool:
+    """True if the thought was cut from an imported note or document."""
+    return is_headed(row.origin) or (row.document or "").startswith((FILE, FORMER))

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, and_, case, func, not_, or_, select
 
 from thoughtline.records import Review
+from thoughtline.store.origins import FILE
 from thoughtline.store.rows import AnyRow, AnySelect, id_starts_with, newest, only
 from thoughtline.store.succession import predecessors
 from thoughtline.store.tables import GLOBAL, reviews, thoughts
@@ -12,6 +13,8 @@ from thoughtline.store.visibility import View
 from thoughtline.text.times import to_datetime
 
 MAX_QUOTED = 2000
+LOCAL = "local"
+"""The `judge` of what the rules and the local models have found."""
 REVIEWER = "reviewer"
 """The `judge` of a verdict by a person or an agent."""
 AGENT = "agent"
@@ -23,6 +26,12 @@ PENDING = and_(
     reviews.c.status == "open",
     reviews.c.fingerprints == A.c.fingerprint + B.c.fingerprint,
     *(each.c.outcome.is_distinct_from("refuted") for each in (A, B)),
+    # An earlier release set the parts of one document against each other.
+    or_(
+        reviews.c.judge != LOCAL,
+        A.c.document.is_distinct_from(B.c.document),
+        ~func.coalesce(A.c.document, "").startswith(FILE),
+    ),
 )
 """The SQL condition, on `PAIRS`, for a review that is open provided both thoughts are live."""
 

@@ -144,8 +144,8 @@ def consolidation(result: Consolidation) -> None:
     say(
         f"Examined: {result.examined:,}. Merged: {result.merged:,}. Replaced: {result.replaced:,}."
         f" Left open: {result.opened:,}."
-        + f" Kept both: {result.kept:,}. LLM calls: {result.llm_calls:,}."
-        * bool(result.llm_calls)
+        + f" Kept both: {result.kept:,}. LLM calls: {result.llm_calls:,}." * bool(result.llm_calls)
+        + f" False reviews withdrawn: {result.withdrawn:,}." * bool(result.withdrawn)
     )
     if result.dry_run:
         say("This was a dry run, and nothing has changed.")

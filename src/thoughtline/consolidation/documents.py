@@ -1,0 +1,47 @@
+"""Finds a conflict between a part of a document and another thought.
+
+Its limits were chosen with `python -m benchmarks.document_conflicts`.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+from thoughtline.consolidation import english as en
+from thoughtline.consolidation.claims import Claim, Clash, claims_of, clash
+from thoughtline.consolidation.sections import Section, differ_in_setting
+from thoughtline.consolidation.sentences import content_of
+
+MIN_SHARED, MIN_SHARED_BY_STEPS = 2, 4
+"""How many words two sentences must share to be about one thing, whatever their headings."""
+
+Sections = tuple[Section | None, Section | None]
+
+
+def conflicts(texts: tuple[str, str], sections: Sections) -> Iterator[tuple[Claim, Claim, Clash]]:
+    """Yield the sentences of two thoughts that are about one thing, and disagree by the rules."""
+    if not all(each.is_in_force for each in sections if each):
+        return
+    if sections[0] and sections[1] and sections[0].document == sections[1].document:
+        return
+    old, new = map(claims_of, texts)
+    first, second = (each.stems if each else frozenset() for each in sections)
+    # A sentence that both thoughts have is no disagreement between them.
+    common = {each.sentence.text for each in old} & {each.sentence.text for each in new}
+    for was, now in product(old, new):
+        if common & {was.sentence.text, now.sentence.text}:
+            continue
+        found = clash(was, now, (first, second))
+        if not found or differ_in_setting(sections, (was.sentence, now.sentence)):
+            continue
+        said = was.terms | now.terms
+        is_one_subject = not (first - second - said and second - first - said)
+        if is_one_subject or all(_names_its_subject(each, found) for each in (was, now)):
+            yield was, now, found
+
+
+def _names_its_subject(claim: Claim, found: Clash) -> bool:
+    """False for "The limit is 5", "Owner: Ada" or "Wait 5 seconds", which lean on their heading."""
+    sentence = claim.sentence
+    is_rule = sentence.words[0].text in en.RULE_OPENINGS or sentence.has({"we", "i"})
+    has_subject = sentence.verb is not None and bool(content_of(sentence.subject))
+    return len(found.shared) >= (MIN_SHARED if is_rule or has_subject else MIN_SHARED_BY_STEPS)
