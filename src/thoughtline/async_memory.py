@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from anyio import CancelScope, to_thread
 
 from thoughtline.facades.admin import Jobs, Reviews, SearchIndex, Tokens
+from thoughtline.facades.folders import Folders
 from thoughtline.facades.intents import Intents
 from thoughtline.facades.projects import Projects
 from thoughtline.facades.taxonomy import Taxonomy
@@ -129,6 +130,13 @@ class AsyncIntents(_AsyncFacade):
     import_rdf = _awaitable(Intents.import_rdf)
 
 
+class AsyncFolders(_AsyncFacade):
+    add = _awaitable(Folders.add)
+    sync = _awaitable(Folders.sync)
+    remove = _awaitable(Folders.remove)
+    list = _awaitable(Folders.list)
+
+
 class AsyncProjects(_AsyncFacade):
     rename = _awaitable(Projects.rename)
     merge = _awaitable(Projects.merge)
@@ -208,6 +216,10 @@ class AsyncMemory:
     @property
     def intents(self) -> AsyncIntents:
         return AsyncIntents(self._blocking.intents)
+
+    @property
+    def folders(self) -> AsyncFolders:
+        return AsyncFolders(self._blocking.folders)
 
     @property
     def projects(self) -> AsyncProjects:

@@ -36,6 +36,8 @@ class Task:
         hour: The local hour at which a daily task falls due.
         changes_thoughts: Whether it writes to the journal. Only a token for all projects may then
             start it, and `maintain` leaves it alone.
+        is_per_machine: Whether it works on this machine's files. Each worker then runs it by its
+            own clock. It is never queued, so no other machine takes it and no caller starts it.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Task:
     at_start: bool = False
     hour: int | None = None
     changes_thoughts: bool = False
+    is_per_machine: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,10 +8,12 @@ docstrings: see `thoughtline.operations`. A method imports its feature when it i
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from thoughtline.errors import ThoughtlineError
 from thoughtline.facades.admin import Jobs, Reviews, SearchIndex, Tokens
+from thoughtline.facades.folders import Folders
 from thoughtline.facades.intents import Intents
 from thoughtline.facades.projects import Projects
 from thoughtline.facades.taxonomy import Taxonomy
@@ -175,6 +177,10 @@ class Memory:
     @property
     def intents(self) -> Intents:
         return Intents(self._session)
+
+    @property
+    def folders(self) -> Folders:
+        return Folders(self._session)
 
     @property
     def projects(self) -> Projects:
@@ -1034,8 +1040,10 @@ class Memory:
             Forbidden: The caller signed in with a token.
         """
         from thoughtline.doctor.maintenance import maintain
+        from thoughtline.transfer.folders.operations import sync_changed
 
-        return maintain(self._session, progress)
+        folders = sync_changed(self._session, progress, wait=True)
+        return replace(maintain(self._session, progress), folders=folders)
 
     def warm_up(self) -> None:
         """Start a thread that loads the models and runs jobs until `close`. Meant for servers.

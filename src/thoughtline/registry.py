@@ -17,6 +17,7 @@ def derived_data() -> Sequence[Derived]:
     from thoughtline.intents.similarity import PHRASE_VECTORS
     from thoughtline.jobs.housekeeping import QUEUE, TYPESENSE
     from thoughtline.jobs.vectors import VECTORS
+    from thoughtline.transfer.folders.operations import FOLDERS
 
     return (
         FEED,
@@ -30,4 +31,5 @@ def derived_data() -> Sequence[Derived]:
         STATEMENTS,
         OPEN_REVIEWS,
         CONSOLIDATION,
+        FOLDERS,
     )

@@ -74,7 +74,15 @@ class Session:
 
     @property
     def tasks(self) -> dict[str, Task]:
-        return {each.task.name: each.task for each in self.registry() if each.task}
+        """The tasks that go through the store's queue."""
+        every = (each.task for each in self.registry() if each.task)
+        return {task.name: task for task in every if not task.is_per_machine}
+
+    @property
+    def machine_tasks(self) -> dict[str, Task]:
+        """The tasks that each worker runs for its own machine."""
+        every = (each.task for each in self.registry() if each.task)
+        return {task.name: task for task in every if task.is_per_machine}
 
     def leave_downloads_to_background(self) -> list[LocalModel]:
         """Stop searches from waiting for downloads, and return the models that may need one."""

@@ -108,6 +108,14 @@ def test_the_commands_on_imports_run(monkeypatch):
     assert "Added: 1" in shown[0] and "Would add: 1" in shown[1]
 
 
+def test_the_commands_on_folders_run(some_docs, monkeypatch):
+    monkeypatch.setenv("THOUGHTLINE_EMBEDDING_MODEL", "none")
+    preview, added, listed, _, synced, removed = printed(commands("docs/how-to/folders.md"))
+    assert "journal.md" in preview and "dry run" in preview and "undo change" in added
+    assert str(Path("docs").resolve()) in listed
+    assert "nothing to change" in synced and "thoughts stay" in removed
+
+
 @pytest.mark.parametrize("page", ["how-to/jobs", "how-to/connect", "how-it-works/faults"])
 def test_the_commands_that_need_no_files_run(page, memory):
     assert len(printed(commands(f"docs/{page}.md"))) >= 2

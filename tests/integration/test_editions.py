@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import sql
 
+from thoughtline import Memory
+
 NOTE = "# Shop\n- We deploy on Heroku\n- The timeout is 30 seconds\n- We use pnpm\n- Be kind\n"
 
 
@@ -89,3 +91,153 @@ def test_what_is_pinned_or_still_in_another_note_stays(plain):
     result = plain.import_file("notes")
     assert "pinned or confirmed" in result.warnings[0].reason
     assert [text for text in live(plain) if text] == ["We deploy on Heroku", "We use pnpm"]
+
+
+def thought(memory, word):
+    (found,) = (each for each in memory.browse(limit=None) if word in each.content)
+    return found
+
+
+def in_order(memory, thread):
+    """The lines and contents of a note's live thoughts, as the note has them."""
+    found = memory.browse(thread=thread, limit=None)
+    assert {each.source.rpartition(":")[0] for each in found} <= {thread}
+    return sorted((int(each.source.rpartition(":")[2]), each.content) for each in found)
+
+
+def test_a_renamed_heading_keeps_what_the_user_did_under_it(plain):
+    edition(plain, NOTE + "- Lunch is at noon\n")
+    reworded = plain.revise(thought(plain, "Heroku").id, content="Shop\nWe deploy on Fly.io")
+    refuted = plain.set_outcome(thought(plain, "timeout").id, "refuted")
+    ending = plain.revise(thought(plain, "kind").id, valid_until="2099-01-01")
+    plain.archive(thought(plain, "pnpm").id)
+    lunch = thought(plain, "Lunch")
+    result = edition(plain, NOTE.replace("Shop", "Store") + "- Lunch is at noon\n")
+    assert (result.added, result.superseded, result.updated, result.expired) == (1, 1, 4, 0)
+    assert [content for _, content in in_order(plain, "CLAUDE.md")] == [
+        "Store\nWe deploy on Fly.io",
+        "Store\nThe timeout is 30 seconds",
+        "Store\nBe kind",
+        "Store\nLunch is at noon",
+    ]
+    assert thought(plain, "Fly.io").id == reworded.id
+    assert (plain.get(refuted.id).outcome, thought(plain, "Lunch").at) == ("refuted", lunch.at)
+    assert thought(plain, "kind").valid_until == ending.valid_until
+    assert plain.import_file("CLAUDE.md").change_id is None
+
+
+@pytest.mark.on("sqlite")
+def test_edits_under_a_renamed_heading_survive_without_the_journal(plain, new_store):
+    edition(plain, NOTE)
+    plain.revise(thought(plain, "Heroku").id, content="Shop\nWe deploy on Fly.io")
+    plain.export_file("all.jsonl")
+    with Memory.open(new_store(), embedding_model="none") as restored:
+        restored.import_file("all.jsonl")
+        edition(restored, NOTE.replace("Shop", "Store"))
+        assert holding(restored, "deploy") == ["Store\nWe deploy on Fly.io"]
+
+
+@pytest.mark.on("sqlite")
+def test_a_paragraph_that_moves_gets_its_line_and_keeps_its_vector(memory, db):
+    Path("a.md").write_text(NOTE)
+    memory.import_file("a.md")
+    vectors = sql(db, "SELECT key FROM embeddings")
+    result = edition(memory, NOTE.replace("# Shop\n", "# Shop\n\n\n"), "a.md")
+    assert (result.added, result.updated) == (0, 4)
+    assert [line for line, _ in in_order(memory, "a.md")] == [4, 5, 6, 7]
+    assert sql(db, "SELECT key FROM embeddings") == vectors
+
+
+def test_steps_keep_current_numbers_and_repeats_leave_no_hole(plain):
+    def write(name, *steps):
+        numbered = [f"{number}. {step}" for number, step in enumerate(steps, 1)]
+        Path("ops", name).write_text("\n".join(["# Restore", *numbered]))
+        return [(line, f"Restore\n{step}") for line, step in enumerate(numbered, 2)]
+
+    Path("ops").mkdir()
+    first = write("db.md", "Stop the app", "Wait a minute", "Load the dump", "Wait a minute")
+    other = write("cache.md", "Stop the app", "Flush the cache")
+    change = plain.import_file("ops").change_id
+    plain.undo(plain.undo(change).id)
+    assert (in_order(plain, "db.md"), in_order(plain, "cache.md")) == (first, other)
+    steps = "Tell the team", "Load the dump", "Wait a minute", "Stop the app", "Wait a minute"
+    second = write("db.md", *steps)
+    assert plain.import_file("ops").added == 1
+    assert (in_order(plain, "db.md"), in_order(plain, "cache.md")) == (second, other)
+    alone = write("queue.md", "Stop the app", "Drain the queue")
+    plain.import_file("ops/queue.md")
+    assert in_order(plain, "queue.md") == alone
+
+
+@pytest.mark.on("sqlite")
+def test_a_reworded_step_keeps_its_words_and_gets_its_new_number(plain):
+    edition(plain, "# Restore\n1. Load the dump\n")
+    plain.revise(thought(plain, "dump").id, content="Restore\n1. Load last night's dump")
+    edition(plain, "# Restore\n1. Stop the app\n2. Load the dump\n")
+    assert holding(plain, "dump") == ["Restore\n2. Load last night's dump"]
+
+
+@pytest.mark.on("sqlite")
+def test_files_that_are_imported_one_by_one_share_their_common_bullets(plain):
+    edition(plain, NOTE)
+    assert edition(plain, NOTE + "- Use tabs\n", "AGENTS.md").added == 1
+
+
+def test_an_edit_in_a_dated_note_holds_from_the_edit(plain):
+    dated = "---\ndate: 2024-03-01\n---\n" + NOTE
+    edition(plain, dated)
+    for value in ("60", "90"):
+        edition(plain, dated.replace("30", value))
+        assert holding(plain, "timeout", as_of="2024-06-01") == ["Shop\nThe timeout is 30 seconds"]
+        assert holding(plain, "timeout") == [f"Shop\nThe timeout is {value} seconds"]
+        assert plain.import_file("CLAUDE.md").change_id is None
+
+
+@pytest.mark.on("sqlite")
+def test_a_later_date_that_comes_with_an_edit_dates_only_the_edit(plain):
+    edition(plain, "---\nupdated: 2024-03-01\n---\n" + NOTE)
+    edition(plain, "---\nupdated: 2025-03-01\n---\n" + NOTE.replace("30", "60"))
+    assert (thought(plain, "pnpm").at.year, thought(plain, "timeout").at.year) == (2024, 2025)
+    assert plain.import_file("CLAUDE.md").change_id is None
+
+
+def test_unchanged_thoughts_follow_the_front_matter_except_where_the_user_has_spoken(plain):
+    edition(plain, "---\ndate: 2024-03-01\ntype: fact\nowner: ops\nreview: due\n---\n" + NOTE)
+    own = thought(plain, "pnpm")
+    plain.revise(own.id, kind="preference", metadata=own.metadata | {"ticket": "7"})
+    plain.undo(plain.history(plain.revise(thought(plain, "Heroku").id, kind="task").id)[0].id)
+    result = edition(plain, "---\ndate: 2025-03-01\ntype: rule\nowner: web\n---\n" + NOTE)
+    assert (result.added, result.updated) == (0, 4)
+    heroku, pnpm = thought(plain, "Heroku"), thought(plain, "pnpm")
+    assert (heroku.kind, heroku.at.year, heroku.metadata["owner"]) == ("rule", 2025, "web")
+    assert "review" not in heroku.metadata
+    assert (pnpm.kind, pnpm.metadata) == ("preference", heroku.metadata | {"ticket": "7"})
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize("text", [NOTE, NOTE.removeprefix("# Shop\n")], ids=["titled", "untitled"])
+def test_a_renamed_note_gets_its_new_path_and_its_edits_still_supersede(plain, text):
+    edition(plain, text, "notes/shop.md")
+    Path("notes/web").mkdir()
+    Path("notes/shop.md").rename("notes/web/store.md")
+    assert plain.import_file("notes").warnings == []
+    assert len(in_order(plain, "web/store.md")) == len(plain.browse()) == 4
+    assert edition(plain, text.replace("30", "60"), "notes/web/store.md").superseded == 1
+    assert len(in_order(plain, "web/store.md")) == len(plain.browse()) == 4
+
+
+@pytest.mark.on("sqlite")
+def test_an_import_keeps_a_deleted_note_and_says_so(plain):
+    for name in ("a", "b"):
+        edition(plain, f"A fact about {name}", f"notes/{name}.md")
+    Path("notes/a.md").unlink()
+    (warning,) = plain.import_file("notes").warnings
+    assert ("folders add" in warning.reason, len(plain.browse())) == (True, 2)
+
+
+@pytest.mark.on("sqlite")
+def test_a_note_on_a_disk_that_is_away_loses_nothing_to_another(plain):
+    edition(plain, NOTE, "disk/shop.md")
+    shutil.rmtree("disk")
+    edition(plain, NOTE.replace("30", "60"), "home/mine.md")
+    assert len(in_order(plain, "shop.md")) == len(in_order(plain, "mine.md")) == 4

@@ -19,7 +19,7 @@ from thoughtline.plugin.rows import Rows
 RUNS = {"sqlite": 3, "postgresql": 1}
 STEPS = 50
 
-FACADES = "reviews", "taxonomy", "intents", "tokens", "jobs", "index", "projects"
+FACADES = "reviews", "taxonomy", "intents", "tokens", "jobs", "index", "projects", "folders"
 WITHOUT_A_RULE = {
     "reads": """
         open using sign_in close project actor settings recall context summarize browse may_replace
@@ -29,7 +29,7 @@ WITHOUT_A_RULE = {
         taxonomy.candidates taxonomy.relationships taxonomy.discover taxonomy.suggest
         taxonomy.summaries taxonomy.health taxonomy.snapshots
         intents.resolve intents.capabilities intents.thresholds intents.list intents.explain
-        projects.list projects.earlier tokens.list jobs.report jobs.runs jobs.get
+        folders.list projects.list projects.earlier tokens.list jobs.report jobs.runs jobs.get
     """,
     "writes outside the store": """
         export_file backup copy_to taxonomy.export_skos intents.export_rdf
@@ -40,6 +40,9 @@ WITHOUT_A_RULE = {
         jobs.run jobs.retry jobs.schedule_with
     """,
     "spans two projects, and test_project_admin.py undoes it": "projects.rename projects.merge",
+    "keeps state outside the store, and test_folders.py undoes it": """
+        folders.add folders.sync folders.remove
+    """,
     "runs the work of maintain and consolidate": "warm_up jobs.drain",
 }
 

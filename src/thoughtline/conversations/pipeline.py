@@ -29,6 +29,7 @@ from thoughtline.transfer.formats import turns as message_lists
 from thoughtline.transfer.formats.detection import TRANSCRIPTS
 from thoughtline.transfer.formats.json_records import Record
 from thoughtline.transfer.intake import Intake, Resumable
+from thoughtline.transfer.locations import Root
 from thoughtline.transfer.reader import Item, Report
 from thoughtline.transfer.sources import is_bundle, locate, printable
 
@@ -71,8 +72,10 @@ def observe_file(
 ) -> Observation:
     session.grant.require("owner")
     embed, resumable = check_flag(embed, "embed"), Resumable(session, "observe", locate(path))
-    run = importer.Run(session, resumable, importer.Options(), TRANSCRIPTS)
-    run.read(path, progress)
+    run = importer.Run(
+        session, resumable, importer.Options(), Root(locate(path)), progress, TRANSCRIPTS
+    )
+    run.read(path)
     if run.report.skipped.count and not run.threads and not is_bundle(locate(path)):
         first, name = run.report.skipped.listed()[0], printable(Path(path).name)
         line = first.place.removeprefix(name).replace(":", "Line ").replace("#", "Record ", 1)

@@ -25,9 +25,8 @@ def applicable(session: Session) -> dict[str, Task]:
 
 
 def enabled_tasks(session: Session) -> dict[str, Task]:
-    off = {
-        check_choice(n, "schedules_off", [*session.tasks]) for n in session.settings.schedules_off
-    }
+    names = [*session.tasks, *session.machine_tasks]
+    off = {check_choice(name, "schedules_off", names) for name in session.settings.schedules_off}
     return {name: task for name, task in applicable(session).items() if name not in off}
 
 

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -35,6 +36,8 @@ class Worker:
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         self._stop = threading.Event()
         self._busy = threading.Lock()
+        self._due: dict[str, float] = {}
+        """When each of this machine's own tasks is next due, on the monotonic clock."""
 
     def start(self) -> None:
         """Start a daemon thread that downloads the models and then runs jobs."""
@@ -71,6 +74,7 @@ class Worker:
                     waited = 0
                     models = [model for model in models if not _try_load(model)]
                 if self._session.settings.run_jobs:
+                    self._run_machine_tasks()
                     schedule.tick(self._session, starting=starting)
                     starting = False
                     self.drain()
@@ -80,6 +84,20 @@ class Worker:
                     log.warning("%s", failure := describe(error))
             self._stop.wait(POLL_SECONDS)
             waited += 1
+
+    def _run_machine_tasks(self) -> None:
+        def check(*_: object) -> None:
+            if self._stop.is_set():
+                raise _Interrupted
+
+        session = self._session
+        for name, task in session.machine_tasks.items():
+            is_due = time.monotonic() >= self._due.get(name, 0)
+            if is_due and name not in session.settings.schedules_off and task.applies(session):
+                self._due[name] = time.monotonic() + task.every_seconds
+                with self._busy, suppress(_Interrupted), observed("job", job=name):
+                    check()
+                    task.run(session, check)
 
     def _attempt(self, lease: Lease) -> None:
         database = self._session.database

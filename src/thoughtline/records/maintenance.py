@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from thoughtline.records.folders import Sync
+from thoughtline.records.problems import Problem
+
 BATCH_SIZE = 64
 """How many passages go into one call of the embedding model, by default."""
 
@@ -14,14 +17,6 @@ CronState = Literal["unsupported", "absent", "forbidden", "unreachable", "availa
 """Whether pg_cron can be used. Always `unsupported` on SQLite."""
 Progress = Callable[[str, int, int], None]
 """A callback for long operations. Receives the step's name, the amount done and the total."""
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """Something that went wrong at `place`, such as a file and line, a thought or a topic."""
-
-    place: str
-    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +60,8 @@ class Maintenance:
     filing: Filing = Filing()
     promoted: int = 0
     """How many candidate topics became canonical."""
+    folders: list[Sync] = field(default_factory=list)
+    """The syncs of the folders that are registered on this machine."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from thoughtline.records.maintenance import Problem
+from thoughtline.records.problems import Problem
 
 MAX_TOPIC_LEVELS = 5
 

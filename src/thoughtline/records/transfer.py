@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from thoughtline.records.maintenance import Problem
+from thoughtline.records.problems import Problem
 from thoughtline.records.reviews import Review
 from thoughtline.records.thoughts import Thought
 
@@ -31,6 +31,8 @@ class Import:
     dry_run: bool = False
     records: int = 0
     """Plugin records restored from an export. Always 0 in a dry run."""
+    updated: int = 0
+    """Known thoughts whose file, line, heading, step number, date, kind or metadata has changed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """The `origin` and `document` columns, which recognise an item when it is imported again.
 
 `origin` is `WORDS:FRAME`: digests of the item's text, and of the context that distinguishes it from
-the same text elsewhere. Neither includes a path, so files can move. `document` names what the item
-is part of. Revising a thought changes neither column.
+the same text elsewhere. Neither includes a path, so files can move. A step that repeats within a
+section has its count as a third part. Two notes can each have a thought of one origin. `document`
+names what the item is part of. Revising a thought changes neither column.
 """
 
 from typing import Any
@@ -15,13 +16,22 @@ PLAIN = ":plain"
 FILE, FORMER, SLOT = "file:", "former:", "slot:"
 """The prefixes of `document`.
 
-`FILE` precedes a note's path, `FORMER` the path of a note that no longer has the item, and `SLOT`
-the digest of the id of an item whose text may change.
+`FILE` precedes a note's location (see `transfer.locations`), `FORMER` that of a note that no longer
+has the item, and `SLOT` the digest of the id of an item whose text may change.
 """
 
 
 def words_of(origin: str) -> str:
     return origin.partition(":")[0]
+
+
+def frame_of(origin: str) -> str:
+    return origin.partition(":")[2].partition(":")[0]
+
+
+def former(document: str) -> str:
+    """What `document` becomes when the note no longer has the item."""
+    return FORMER + document.removeprefix(FILE).removeprefix(FORMER)
 
 
 def is_headed(origin: str | None) -> bool:

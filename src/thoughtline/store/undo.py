@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, selec
 from thoughtline.errors import Conflict, UndoBlocked
 from thoughtline.store.history import chains, find_change
 from thoughtline.store.journal import Writer
-from thoughtline.store.origins import is_former
+from thoughtline.store.origins import FILE, FORMER, is_former
 from thoughtline.store.plugin_records import check_after_undo
 from thoughtline.store.rows import AnyRow, chunks
 from thoughtline.store.succession import check_no_cycle
@@ -121,12 +121,21 @@ def _revert_verdict(writer: Writer, verdict: AnyRow) -> None:
     writer.record(reviews, verdict.project, verdict.row_key, verdict.after, values, *pair)
 
 
+def _item(origin: str, document: str | None) -> tuple[str, str | None]:
+    """What identifies an imported item. Two notes can each have a thought of the same origin."""
+    return origin, document if document and document.startswith((FILE, FORMER)) else None
+
+
 def _check_not_imported_again(connection: Connection, removals: Sequence[AnyRow]) -> None:
-    origins = [edit.before["origin"] for edit in removals if "origin" in edit.before]
-    ids = [edit.before["id"] for edit in removals if edit.table_name == thoughts.name]
-    again = thoughts.c.origin.in_(origins) & ~is_former(thoughts.c.document)
-    if ids and any(
-        connection.scalar(select(exists().where(each))) for each in (again, thoughts.c.id.in_(ids))
+    removed = [edit.before for edit in removals if edit.table_name == thoughts.name]
+    items = {_item(row["origin"], row.get("document")) for row in removed if "origin" in row}
+    same_origin = select(*thoughts.c["origin", "document"]).where(
+        thoughts.c.origin.in_([origin for origin, _ in items]), ~is_former(thoughts.c.document)
+    )
+    same_id = thoughts.c.id.in_([row["id"] for row in removed])
+    if removed and (
+        any(_item(*row) in items for row in connection.execute(same_origin))
+        or connection.scalar(select(exists().where(same_id)))
     ):
         raise Conflict("Those thoughts have been imported again since. Undo that import first.")
     if removals[0].table_name == plugin_records.name:

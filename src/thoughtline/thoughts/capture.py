@@ -12,6 +12,7 @@ from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import Progress, Scope, Thought
 from thoughtline.session import Session
 from thoughtline.store.journal import Writer, writing
+from thoughtline.store.origins import FILE
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnyRow, chunks, find_thought, load_thoughts
 from thoughtline.store.stages import OBSERVED, inherited_stage
@@ -91,7 +92,8 @@ def store(
         same = _BY_FINGERPRINT.rows(connection, fingerprints=[d.row["fingerprint"] for d in run])
         live = {row.fingerprint: row for row in same if not any(view.retired(row).values())}
         for each in run:
-            if each.row.get("stage") == OBSERVED:  # Turns that repeat are still separate turns.
+            # Turns that repeat are still separate turns, and each note has thoughts of its own.
+            if each.row.get("stage") == OBSERVED or each.row.get("document", "").startswith(FILE):
                 live.pop(each.row["fingerprint"], None)
         new = [d for d in run if d.row["fingerprint"] not in live]
         project = run[0].row["project"]

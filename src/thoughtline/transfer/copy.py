@@ -18,6 +18,7 @@ from thoughtline.store.factory import open_database
 from thoughtline.store.prepared import inserting
 from thoughtline.store.rows import AnyRow
 from thoughtline.text.values import check_flag
+from thoughtline.transfer.folders.state import FolderState
 from thoughtline.transfer.sources import locate
 
 PAGE = 500
@@ -28,7 +29,9 @@ def copy_to(
 ) -> Copy:
     if not isinstance(destination, str | os.PathLike):
         raise InvalidInput(f"destination cannot be {shown(destination)}. Give a path or a URL.")
-    return _copy_store(session, os.fspath(destination), progress, may_lag=False)
+    copied = _copy_store(session, os.fspath(destination), progress, may_lag=False)
+    FolderState(session.settings.db).copy_to(os.fspath(destination))
+    return copied
 
 
 def backup(session: Session, given: object, overwrite: bool, progress: Progress | None) -> Copy:

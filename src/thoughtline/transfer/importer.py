@@ -2,75 +2,32 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import IO, get_args
-
-from sqlalchemy import select
+from typing import IO, Any, get_args
 
 from thoughtline.classification.run import classify_after_import
 from thoughtline.errors import InvalidInput
 from thoughtline.jobs.vectors import follow_up, leave_to_a_worker
-from thoughtline.records import SHORT_ID, Import, Progress, Scope
+from thoughtline.records import Import, Progress, Scope
 from thoughtline.session import Session
-from thoughtline.store.journal import Writer, writing
-from thoughtline.store.prepared import among
+from thoughtline.store.journal import writing
 from thoughtline.store.rows import chunks
-from thoughtline.store.tables import GLOBAL, links, thoughts
+from thoughtline.store.tables import GLOBAL
 from thoughtline.text.times import parse_time
 from thoughtline.text.values import check_choice, check_flag, check_name
 from thoughtline.thoughts.capture import BATCH
-from thoughtline.thoughts.revision import relation_name
-from thoughtline.transfer import editions
+from thoughtline.transfer.editions import Matcher
 from thoughtline.transfer.export.restore import Restorer
 from thoughtline.transfer.formats import detection
 from thoughtline.transfer.intake import Intake, Resumable
+from thoughtline.transfer.locations import Root
+from thoughtline.transfer.note_intake import NoteIntake
+from thoughtline.transfer.notes import MAX_THREAD, Note
 from thoughtline.transfer.reader import Item, Report
+from thoughtline.transfer.relations import Relations, title_of
 from thoughtline.transfer.sources import Source, find_sources, is_bundle, locate, printable
-
-
-class Relations:
-    """Turns imported relations into links to the first thought of the target note or entity."""
-
-    def __init__(self) -> None:
-        self._first_origins: dict[str, str] = {}
-        self.stated: list[tuple[str, str, str]] = []
-        """Triples of the source item's origin, the relation's name and the target's title."""
-
-    def note(self, item: Item, origin: str, file_name: str | None) -> None:
-        for title in filter(None, (item.title, file_name)):
-            self._first_origins.setdefault(title.casefold(), origin)
-        self.stated += [(origin, *relation) for relation in item.relations]
-
-    def link(self, writer: Writer, batch: Iterable[tuple[str, str, str]], first_key: int) -> None:
-        """Store each relation in `batch` as a link between two thoughts.
-
-        A relation is skipped if the thought that states it is older than this import (its key is
-        below `first_key`), or if this import read no note or entity with the target's title.
-        """
-        connection = writer.connection
-        for origin, relation, title in batch:
-            target = self._first_origins.get(title.casefold(), origin)
-            query = select(*thoughts.c["origin", "key", "project"]).order_by(thoughts.c.key)
-            both = query.where(among(thoughts.c.origin, values=[origin, target]))
-            ends = {row.origin: row for row in connection.execute(both)}
-            if len(ends) < 2 or ends[origin].key < first_key:
-                continue
-            row = {
-                "thought_key": ends[origin].key,
-                "relation": _relation_name(relation),
-                "other_key": ends[target].key,
-            }
-            if not connection.scalar(select(links.c.key).filter_by(**row)):
-                writer.insert(links, ends[origin].project or ends[target].project, [row])
-
-
-def _relation_name(relation: str) -> str:
-    try:
-        return relation_name(relation)
-    except InvalidInput:  # The thought's text still names the relation.
-        return "relates_to"
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,31 +55,30 @@ def import_file(
     session.grant.require("owner")
     options = options.checked()
     resumable = Resumable(session, "import", locate(path), options.scope, options.author)
-    run = Run(session, resumable, options)
-    run.read(path, progress)
-    keys = [*dict.fromkeys(run.intake.keys + run.restorer.keys)]
-    if options.embed and not options.dry_run:
-        follow_up(session, keys, progress)
-        # Only new items need classifying: an export includes its classification.
-        if run.intake.keys:
-            classify_after_import(session, run.project, progress)
-    elif keys and session.embedder:
-        leave_to_a_worker(session, "backfill")
+    run = Run(session, resumable, options, Root(locate(path)), progress)
+    run.read(path)
+    run.embed_and_classify()
     return run.result()
 
 
 class Run:
-    """Reads files and stores their thoughts. The caller embeds and classifies them afterwards."""
+    """Reads the files of `root` that are in one of `formats`, and stores their thoughts.
+
+    `matcher` is given for a registered folder, whose notes are matched by rules of their own.
+    """
 
     def __init__(
         self,
         session: Session,
         resumable: Resumable,
         options: Options,
+        root: Root,
+        progress: Progress | None,
         formats: Sequence[str] = detection.FORMATS,
+        matcher: Matcher | None = None,
     ) -> None:
         self._session, self._resumable, self._options = session, resumable, options
-        self._accepted = formats
+        self._root, self._accepted = root, formats
         self.project = GLOBAL if options.scope == "global" else session.project
         self.report, dry_run = Report(), options.dry_run
         self.intake = Intake(
@@ -132,38 +88,82 @@ class Run:
         self.threads: dict[str, None] = {}
         """The threads of the imported turns, as an ordered set."""
         self._formats: Counter[str] = Counter()
-        self._notes: list[editions.Note] = []
         self._relations = Relations()
-        self._items = self._superseded = self._expired = 0
-        self._progress: Progress = lambda *_: None
-        self._done = self._total = 0
+        self._documents: Counter[str] = Counter()
+        self._progress: Progress = progress or (lambda *_: None)
+        self._items = self._done = self._total = 0
+        matcher = matcher or Matcher(root, self.project)
+        self.notes = NoteIntake(session, resumable, matcher, self.report, dry_run, self._progress)
+        self.failed: set[str] = set()
+        """The files of which some part could not be read."""
 
-    def read(self, path: str | os.PathLike[str], progress: Progress | None) -> None:
-        self._progress = progress or self._progress
+    def read(self, path: str | os.PathLike[str]) -> None:
+        """Import everything at `path`. The thoughts of deleted notes stay."""
         with ExitStack() as stack:
             wanted = self._options.format
             sources = find_sources(path, lambda n: detection.may_be(n, wanted), self.report, stack)
-            self._total = sum(source.size for source in sources)
-            for source in sources:
-                self._import_source(source, is_alone=not is_bundle(locate(path)))
-                self._done += source.size
-                self._progress("Reading", self._done, self._total)
+            self.read_sources(sources)
         if not (self._formats or self.report.skipped.count):
             raise InvalidInput(f"{path} holds nothing to import. {detection.KNOWN}")
+        self.flush()
+        if self._documents:
+            self._warn_of_deleted_notes()
+        self.finish()
+
+    def read_sources(self, sources: Sequence[Source]) -> None:
+        self._total += sum(source.size for source in sources)
+        is_alone = not is_bundle(self._root.path)
+        for source in sources:
+            errors = self.report.skipped.count
+            self._import_source(source, is_alone=is_alone)
+            if self.report.skipped.count > errors:
+                self.failed.add(source.name)
+            self._done += source.size
+            self._progress("Reading", self._done, self._total)
+        self.report.file = ""
+
+    def unread_titles(self) -> set[str]:
+        """The titles, in lower case, of unread notes that relations point to."""
+        return self._relations.unread_titles()
+
+    def flush(self) -> None:
         self.intake.flush()
-        self._finish()
+        self.notes.flush()
+
+    def finish(self) -> None:
+        """Create the links, and record that the change is complete."""
+        if self._options.dry_run:
+            return
+        with self._session.database.read() as connection:
+            first_key = self._resumable.first_key(connection)
+        for batch in chunks(self._relations.stated if first_key else [], BATCH):
+            with writing(self._session.database, self._resumable.change) as writer:
+                self._relations.link(writer, batch, first_key or 0)
+        self._resumable.end()
+
+    def embed_and_classify(self, *, classify: bool = True) -> None:
+        session, options, items = self._session, self._options, self.intake.keys + self.notes.keys
+        keys = [*dict.fromkeys(items + self.restorer.keys)]
+        if options.embed and not options.dry_run:
+            follow_up(session, keys, self._progress)
+            if items and classify:  # An export includes its classification.
+                classify_after_import(session, self.project, self._progress)
+        elif keys and session.embedder:
+            leave_to_a_worker(session, "backfill")
 
     def result(self) -> Import:
         intake, restorer, change = self.intake, self.restorer, self._resumable.change
+        notes = self.notes.totals()
         return Import(
-            added=intake.added + restorer.added,
-            known=intake.known + restorer.known,
+            added=intake.added + restorer.added + notes["added"],
+            known=intake.known + restorer.known + notes["known"],
             skipped=self.report.skipped.listed(),
             warnings=self.report.warnings.listed(),
             files=self._formats.total(),
             change_id=change.id if change.key and not self._options.dry_run else None,
-            superseded=intake.superseded + self._superseded,
-            expired=self._expired,
+            superseded=intake.superseded + notes["superseded"],
+            expired=notes["expired"],
+            updated=notes["updated"],
             formats=dict(self._formats),
             left_out=dict(self.report.left_out.most_common()),
             dry_run=self._options.dry_run,
@@ -199,72 +199,62 @@ class Run:
         if format == detection.EXPORT:
             if self._options.scope == "global" or self._options.author:
                 raise InvalidInput("An export is restored whole. Leave out the scope and author.")
-            self.intake.flush()
+            self.flush()
             self.restorer.restore(detection.json_records(source, file), report_progress)
+        elif format in detection.NOTES:
+            self._read_note(source, detection.read(format, source, file, self.report))
         else:
-            errors = self.report.skipped.count
-            note = editions.Note(printable(str(source.path)), self.project)
-            note.written = parse_time(source.written, "The file's time")
-            is_note = format in detection.NOTES
-            for item in detection.read(format, source, file, self.report):
-                self._add_item(item, source, note if is_note else None)
+            for item in self._wanted(detection.read(format, source, file, self.report)):
+                if row := self.intake.add(item, self._defaults(item, source)):
+                    self._relations.note(item, ((row["origin"],), None))
+                    if item.is_turn:
+                        self.threads[row["thread"]] = None
                 report_progress()
-            # After a read error, missing items may still be in the note: retire nothing.
-            if is_note and self.report.skipped.count == errors and not self._options.author:
-                self._notes.append(note)
         self._formats[format] += 1
 
-    def _add_item(self, item: Item, source: Source, note: editions.Note | None) -> None:
-        name, author = source.name, self._options.author
-        self._items += 1
-        if author and str(item.fields.get("author")).casefold() != author.casefold():
-            self.report.leave_out("items of other authors")
-            return
-        defaults = {
-            "at": item.committed or source.written,
-            "scope": self._options.scope,
-            "source": name + item.place,
-            "thread": name[-400:] if note else None,
-        }
-        if not (row := self.intake.add(item, defaults, note.path if note else None)):
-            return
-        stem = name.rpartition("/")[2].partition(".")[0] if note else None
-        self._relations.note(item, row["origin"], stem)
-        if item.is_turn:
-            self.threads[row["thread"]] = None
-        if note:
-            note.entries.append(editions.Entry(row["origin"], row["fingerprint"], row["content"]))
+    def _read_note(self, source: Source, items: Iterable[Item]) -> None:
+        document = self._root.document(source.path)
+        self._documents[document] += 1
+        if (count := self._documents[document]) > 1:  # A zip can have two members of one name.
+            document += f"#{count}"
+        self._root.present.add(document)
+        written = parse_time(source.written, "The file's time")
+        note = Note(source.name, source.path, document, written, is_complete=False)
+        note.is_alone, errors = source.path == self._root.path, self.report.skipped.count
+        try:
+            for item in self._wanted(items):
+                defaults = self._defaults(item, source) | {"thread": source.name[-MAX_THREAD:]}
+                if entry := self.intake.prepare(item, defaults):
+                    note.entries.append(entry)
+                    self._relations.note(
+                        item, (tuple(entry.origins), document), title_of(note.name)
+                    )
+            # After a read error, missing items may still be in the note: retire nothing.
+            note.is_complete = self.report.skipped.count == errors and not self._options.author
+        except InvalidInput:
+            self.notes.add(note)
+            raise
+        self.notes.add(note)
 
-    def _finish(self) -> None:
-        """Retire thoughts that edited notes no longer contain, and create the links."""
-        self.report.file = ""
-        origins = {entry.origin for note in self._notes for entry in note.entries}
-        with self._session.database.read() as connection:
-            first_key = self._resumable.first_key(connection)
-        for note in self._notes:
-            self._retire(note, origins, first_key)
-        if not self._options.dry_run:
-            for batch in chunks(self._relations.stated if first_key else [], BATCH):
-                with writing(self._session.database, self._resumable.change) as writer:
-                    self._relations.link(writer, batch, first_key or 0)
-            self._resumable.end()
-
-    def _retire(self, note: editions.Note, origins: set[str], first_key: int | None) -> None:
-        with self._session.database.read() as connection:
-            found = editions.outdated(connection, note, origins, first_key)
-        if found and not self._options.dry_run:
-            with self._resumable.batch() as writer:  # Recompute under the write lock.
-                found = editions.outdated(writer.connection, note, origins, first_key)
-                for each in (each for each in found if not editions.is_kept(each)):
-                    editions.retire(writer, note, each)
-        for each in found:
-            if editions.is_kept(each):
-                self.report.warn(
-                    each.row.source or note.path,
-                    f"The note no longer holds {each.row.id[:SHORT_ID]}, which stays because it is"
-                    " pinned or confirmed. Archive it if it is outdated.",
-                )
-            elif each.successor:
-                self._superseded += 1
+    def _wanted(self, items: Iterable[Item]) -> Iterator[Item]:
+        author = self._options.author
+        for item in items:
+            self._items += 1
+            if author and str(item.fields.get("author")).casefold() != author.casefold():
+                self.report.leave_out("items of other authors")
             else:
-                self._expired += 1
+                yield item
+
+    def _defaults(self, item: Item, source: Source) -> dict[str, Any]:
+        at, place = item.committed or source.written, source.name + item.place
+        return {"at": at, "scope": self._options.scope, "source": place}
+
+    def _warn_of_deleted_notes(self) -> None:
+        with self._session.database.read() as connection:
+            vanished = self._root.vanished(connection, self.project)
+        if count := len(self.notes.left_behind(vanished)):
+            self.report.warn(
+                printable(self._root.path.name),
+                f"Notes that were deleted, and whose thoughts stay: {count:,}."
+                " `thoughtline folders add` retires those, and keeps the folder in sync.",
+            )

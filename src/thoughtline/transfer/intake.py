@@ -11,7 +11,7 @@ from thoughtline.errors import InvalidInput
 from thoughtline.session import Session
 from thoughtline.store.erase import erased_among
 from thoughtline.store.journal import OpenChange, Writer, writing
-from thoughtline.store.origins import FILE, FORMER, PLAIN, SLOT
+from thoughtline.store.origins import PLAIN, SLOT
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnyRow, load_rows
 from thoughtline.store.stages import OBSERVED
@@ -20,6 +20,7 @@ from thoughtline.store.tables import GLOBAL, changes, edits, sightings, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.thoughts.capture import BATCH, Draft, draft, record_sighting, store
 from thoughtline.thoughts.fields import digest
+from thoughtline.transfer.notes import Entry
 from thoughtline.transfer.reader import Item, Report
 from thoughtline.transfer.sources import printable
 
@@ -102,10 +103,8 @@ class Intake:
         self.keys: list[int] = []
         """The keys of the thoughts to embed, even known ones, which a killed run may have left."""
 
-    def add(
-        self, item: Item, defaults: Mapping[str, Any], note: str | None = None
-    ) -> dict[str, Any] | None:
-        """Queue an item and return its row, or None if it is invalid. `note` is its note's path."""
+    def prepare(self, item: Item, defaults: Mapping[str, Any]) -> Entry | None:
+        """Validate an item and mask its secrets. An invalid one is reported, and gives None."""
         session, stated = self._session, {k: v for k, v in item.fields.items() if v is not None}
         try:
             drafted = draft(session, {**defaults, **stated})
@@ -116,26 +115,33 @@ class Intake:
         session.grant.require_changing(row["project"])
         is_whole = item.text is stated.get("content")  # If so, `draft` has masked it.
         words = row["content"] if is_whole else session.mask(item.text)
-        names = self._names if row["project"] == session.project else [row["project"]]
         frame = session.mask(item.frame)
-        origins = [origin_of(name, words, frame, item.is_headed) for name in names]
-        row["origin"] = self._as_known(thoughts.c.origin, origins)
-        if item.is_turn:
-            row["stage"] = OBSERVED
-        elif "at" in stated and not note:
-            self._dated.add(row["id"])
-        if note:
-            row["document"] = FILE + note
-        elif item.slot:
-            slots = [SLOT + digest(name, item.slot) for name in names]
-            row["document"] = self._as_known(thoughts.c.document, slots)
+        origins = [origin_of(name, words, frame, item.is_headed) for name in self._names_of(row)]
         if row["masked"]:
             self._report.warn(item.place, f"Masked: {', '.join(row['masked'])}.")
+        return Entry(drafted, origins, words, frame, item)
+
+    def add(self, item: Item, defaults: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Queue an item that is not part of a note. Return its row, or None if it is invalid."""
+        if not (entry := self.prepare(item, defaults)):
+            return None
+        drafted, row = entry.draft, entry.draft.row
+        row["origin"] = self._as_known(thoughts.c.origin, entry.origins)
+        if item.is_turn:
+            row["stage"] = OBSERVED
+        elif entry.date is not None:
+            self._dated.add(row["id"])
+        if item.slot:
+            slots = [SLOT + digest(name, item.slot) for name in self._names_of(row)]
+            row["document"] = self._as_known(thoughts.c.document, slots)
         self._pending.append(drafted)
         self._size += len(row["content"])
         if len(self._pending) >= BATCH or self._size >= BATCH_CHARACTERS:
             self.flush()
         return row
+
+    def _names_of(self, row: Mapping[str, Any]) -> list[str]:
+        return self._names if row["project"] == self._session.project else [row["project"]]
 
     def _as_known(self, column: Column[str], digests: Sequence[str]) -> str:
         """Of an item's digests under each of the project's names, the one stored or erased."""
@@ -230,16 +236,9 @@ def _split_known(
     connection: Connection, drafts: Sequence[Draft]
 ) -> tuple[list[Draft], dict[str, int]]:
     """Return the drafts never imported before, and the known thoughts' keys by origin."""
-    documents = {each.row["origin"]: each.row.get("document", "") for each in drafts}
-    query = select(*thoughts.c["origin", "document", "key"])
-    known = {
-        origin: key
-        for origin, document, key in connection.execute(
-            query.where(among(thoughts.c.origin, values=[*documents]))
-        )
-        # An item that was removed from a note and later added back counts as new.
-        if document != FORMER + documents[origin].removeprefix(FILE)
-    }
+    same = among(thoughts.c.origin, values=[each.row["origin"] for each in drafts])
+    query = select(*thoughts.c["origin", "key"]).where(same)
+    known = {row.origin: row.key for row in connection.execute(query)}
     erased = erased_among(connection, [each.row for each in drafts])
     new: dict[str, Draft] = {}
     for each in drafts:

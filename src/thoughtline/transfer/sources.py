@@ -101,7 +101,13 @@ def find_sources(
     return finder.found
 
 
+def opener_of(path: Path) -> Callable[[], IO[bytes]]:
+    return lambda: path.open("rb")
+
+
 def printable(name: str) -> str:
+    if name.isprintable():
+        return name
     return "".join(character if character.isprintable() else "?" for character in name)
 
 
@@ -117,7 +123,7 @@ class _Finder:
 
         history = History(root)
         for folder, folders, names in os.walk(root, onerror=unreadable):
-            folders[:] = sorted(name for name in folders if not _is_hidden(name))
+            folders[:] = sorted(name for name in folders if not is_hidden(name))
             for path in (Path(folder, name) for name in sorted(names) if name[0] != "."):
                 name = printable(path.relative_to(root).as_posix())
                 try:
@@ -138,8 +144,7 @@ class _Finder:
         except OSError as error:
             raise InvalidInput(f"Cannot read it: {error.strerror}.") from None
         written = to_datetime(status.st_mtime_ns // 1000)
-        opener = partial(path.open, "rb")
-        self.found.append(Source(name, path, status.st_size, written, opener, history))
+        self.found.append(Source(name, path, status.st_size, written, opener_of(path), history))
 
     def zip(self, path: Path, prefix: str) -> None:
         """Add an archive's members. They are streamed, and limited to their declared sizes."""
@@ -178,7 +183,7 @@ class _Finder:
         """The archive's wanted files and its zips. `packed` dates those without a time."""
         found = []
         for member in sorted(archive.infolist(), key=lambda member: member.filename):
-            if member.is_dir() or any(map(_is_hidden, PurePosixPath(member.filename).parts)):
+            if member.is_dir() or any(map(is_hidden, PurePosixPath(member.filename).parts)):
                 continue
             if _is_zip(name := printable(member.filename)) or self._accepts(name):
                 written, opener = packed, partial(_unpack, archive, member)
@@ -218,7 +223,7 @@ def _check_unpacked(members: list[Source], limit: int, before: int = 0) -> int:
     return size
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name not in _AGENT_FOLDERS and (name.startswith(".") or name in _IGNORED_FOLDERS)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from thoughtline import records
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.facades.admin import Jobs, Reviews, SearchIndex, Tokens
+from thoughtline.facades.folders import Folders
 from thoughtline.facades.intents import Intents
 from thoughtline.facades.projects import Projects
 from thoughtline.facades.taxonomy import Taxonomy
@@ -17,6 +18,7 @@ from thoughtline.interfaces.cli.app import expose
 from thoughtline.interfaces.cli.brief import correct, drop
 from thoughtline.interfaces.cli.output import (
     brief,
+    folders,
     history,
     intents,
     maintenance,
@@ -154,6 +156,14 @@ expose("backup", Memory.backup, transfer.backed_up)
 expose("copy", Memory.copy_to, transfer.copied)
 expose("observe", Memory.observe_file, transfer.observation)
 expose("reflect", Memory.reflect, transfer.observation)
+
+# Folders
+expose("folders", Folders.list, folders.folders,
+    note="See `folders add`, `folders sync` and `folders remove`.")
+expose("folders add", Folders.add, folders.added, failed=lambda result: bool(result.problem))
+expose("folders sync", Folders.sync, folders.synced,
+    failed=lambda results: any(each.problem for each in results))
+expose("folders remove", Folders.remove, folders.removed)
 
 # Consolidation
 expose("consolidate", Memory.consolidate, maintenance.consolidation)

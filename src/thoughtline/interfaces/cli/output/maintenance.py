@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from thoughtline import records
+from thoughtline.interfaces.cli.output import folders
 from thoughtline.interfaces.cli.output.thoughts import (
     notice,
     preview,
@@ -27,6 +28,8 @@ def backfill(result: records.Backfill) -> None:
 
 
 def maintenance(result: records.Maintenance) -> None:
+    for each in result.folders:
+        folders.sync(each)
     if result.scrubbed:
         say("Finished an interrupted erase.")
     backfill(result.backfill)

@@ -28,6 +28,7 @@ def imported(result: records.Import) -> None:
     others = {
         "Superseded": result.superseded,
         "No longer in their note": result.expired,
+        "Updated": result.updated,
         "Records of plugins": result.records,
     }
     counts |= {name: f"{count:,}" for name, count in others.items() if count}

@@ -1,0 +1,1 @@
+"""Keeps registered folders of notes in sync with the store."""
