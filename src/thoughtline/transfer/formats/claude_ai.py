@@ -1,5 +1,6 @@
 """Reads Claude.ai's export: conversations, and the memories that Claude wrote as Markdown."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -49,13 +50,44 @@ def read_memories(records: Iterable[Record], report: Report) -> Iterator[Item]:
                 report.skip(place, f"{title}: {error}")
 
 
+def _abandoned(messages: list[dict[str, Any]], leaf: str) -> set[str]:
+    """The IDs of the messages that an edit or a retry replaced, and of all that followed them.
+
+    The active branch ends at `leaf`, or else at the latest message. Only branches that fork from it
+    count, so a message with no parent, or with one that the export lacks, is kept.
+    """
+    parents = {text_of(m.get("uuid")): text_of(m.get("parent_message_uuid")) for m in messages}
+    parents.pop("", None)
+    children = defaultdict(list)
+    for id, parent in parents.items():
+        children[parent].append(id)
+    if leaf not in parents:
+        times = {text_of(each.get("uuid")): text_of(each.get("created_at")) for each in messages}
+        leaves = [id for id in parents if id not in children]
+        leaf = max(reversed(leaves), key=times.__getitem__, default="")
+    active: set[str] = set()
+    while leaf in parents and leaf not in active:
+        active.add(leaf)
+        leaf = parents[leaf]
+    forks = {parents[id] for id in active} - {""}
+    abandoned = [id for parent in forks for id in children.pop(parent) if id not in active]
+    for id in abandoned:  # The list grows as it is walked.
+        abandoned += children.pop(id, [])
+    return {*abandoned}
+
+
 def _conversation(place: str, chat: dict[str, Any], report: Report) -> Iterator[Item]:
     title, began = label_of(chat.get("name")), chat.get("created_at")
     id = label_of(chat.get("uuid") or began) or place
     conversation = turns.Conversation(
         id, turns.titled(title, id), report, time_or_warn(began, place, report)
     )
-    for number, message in enumerate(map(mapping_of, chat["chat_messages"]), 1):
+    messages = [*map(mapping_of, chat["chat_messages"])]
+    abandoned = _abandoned(messages, text_of(chat.get("current_leaf_message_uuid")))
+    for number, message in enumerate(messages, 1):
+        if text_of(message.get("uuid")) in abandoned:
+            report.leave_out("messages on abandoned branches")
+            continue
         conversation.find_recalled(message)
         if not (role := _ROLES.get(text_of(message.get("sender")).lower())):
             report.skip(place, f"Message {number} is from neither `human` nor `assistant`.")

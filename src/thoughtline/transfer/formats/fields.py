@@ -13,6 +13,8 @@ from thoughtline.transfer.sources import printable
 MAX_LABEL = 200
 
 _EPOCH = re.compile(r"\d{9,13}(?:\.\d+)?")
+_JOINERS = re.compile("([\u200c-\u200f\u00ad\u2060]+)")
+"""Invisible characters that are part of a name: in emoji, and in Persian or Indic script."""
 _MILLISECONDS_FROM = 10**11
 
 
@@ -31,7 +33,8 @@ def list_of(value: object) -> list[Any]:
 def label_of(value: object) -> str:
     """A name or an ID as one short, printable line."""
     text = str(value) if isinstance(value, str | int) else ""
-    return printable(" ".join(text[: 2 * MAX_LABEL].split()))[:MAX_LABEL]
+    parts = _JOINERS.split(" ".join(text[: 2 * MAX_LABEL].split()))
+    return "".join(part if n % 2 else printable(part) for n, part in enumerate(parts))[:MAX_LABEL]
 
 
 def time_of(value: object, name: str) -> datetime | None:

@@ -13,7 +13,7 @@ from thoughtline.errors import InvalidInput, shown
 from thoughtline.records import Kind
 from thoughtline.taxonomy.labels import find_category
 from thoughtline.thoughts.fields import MAX_CONTENT
-from thoughtline.transfer.formats.fields import label_of, mapping_of, time_of
+from thoughtline.transfer.formats.fields import label_of, mapping_of, text_of, time_of
 from thoughtline.transfer.formats.front_matter import tag_topic
 from thoughtline.transfer.formats.json_records import MAX_RECORD_BYTES, Record, objects
 from thoughtline.transfer.reader import Item, Report
@@ -61,9 +61,21 @@ def fits(record: dict[str, Any]) -> bool:
 
 
 def read_rows(records: Iterable[Record], report: Report) -> Iterator[Item]:
+    """Read JSON rows. Those with a date such as 01/02/2024 wait until all dates have been seen."""
+    waiting: list[tuple[str, dict[str, Any], dict[str, str], list[str]]] = []
     for place, row, within, _ in objects(records, report):
-        if within != "":
-            yield from item_of(place, row, fields_named(row), report)
+        if within == "":
+            continue
+        names = fields_named(row)
+        dated = [names[field] for field in ("at", "valid_until") if field in names]
+        if dated := [name for name in dated if _DATE.match(text_of(row[name]))]:
+            waiting.append((place, row, names, dated))
+        else:
+            yield from item_of(place, row, names, report)
+    day_first = _is_day_first(row[name] for _, row, _, dated in waiting for name in dated)
+    for place, row, names, dated in waiting:
+        dates = {name: _year_first(row[name], day_first) for name in dated}
+        yield from item_of(place, row | dates, names, report)
 
 
 def item_of(

@@ -5,9 +5,11 @@ with a `role` and `content`.
 """
 
 import hashlib
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -169,8 +171,22 @@ def _kind_of_noise(kind: str) -> str:
 
 
 def _cleaned(text: str) -> str:
-    text = NOT_TEXT.sub("\ufffd", _CITATION.sub("", text.replace("\r\n", "\n")))
+    text = NOT_TEXT.sub("\ufffd", _CITATION.sub(_name_in, text.replace("\r\n", "\n")))
     return _INJECTED.sub("", _NOTICE.sub("", _unwrapped(text))).strip()
+
+
+def _name_in(mark: re.Match[str]) -> str:
+    """The words that ChatGPT shows for an entity's or a link's mark. A citation has none."""
+    kind, _, rest = mark[0].strip("\ue200\ue201").partition("\ue202")
+    shown = rest.partition("\ue202")[0]
+    if not (kind.endswith("entity") or kind in ("url", "link_title")):
+        return ""
+    if not shown.startswith(("[", "{")):
+        return shown
+    with suppress(ValueError, RecursionError):
+        names = [each for each in list_of(json.loads(shown))[:2] if isinstance(each, str)]
+        return names[-1] if names else ""  # The entity's type comes first.
+    return ""
 
 
 def _unwrapped(text: str) -> str:
