@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, select
 
 from thoughtline.recall.brief import FACTS, PINNED, SECTION_OF, pack_brief
+from thoughtline.recall.brief_records import SIGNAL as RECORD
 from thoughtline.recall.entries import LATER_VERSION
 from thoughtline.recall.excerpts import excerpt
-from thoughtline.recall.packing import MAX_BUDGET
+from thoughtline.recall.packing import MAX_BUDGET, Entry
 from thoughtline.recall.versions import Versions
 from thoughtline.records import Brief, BriefLine, Hit, Quote, Thought
 from thoughtline.session import Session
@@ -40,7 +41,7 @@ def explain_brief(session: Session, view: View, budget: int) -> Brief:
     lines = [
         BriefLine(
             hit.thought,
-            _section(shown[under.get(id, id)], is_entry=id in packed.lines),
+            _section(shown[under.get(id, id)], packed.lines.get(id, [None])[0]),
             _reason(hit),
             quotes[rows[id].key][-MAX_QUOTES:],
             replaced[rows[id].key],
@@ -52,16 +53,20 @@ def explain_brief(session: Session, view: View, budget: int) -> Brief:
     return Brief(context.text, lines, context.tokens)
 
 
-def _section(thought: Thought, is_entry: bool) -> str:
+def _section(thought: Thought, entry: Entry | None) -> str:
     """The name of the brief's section that holds the thought, even if no heading is printed."""
     if thought.pinned:
         return PINNED
-    return SECTION_OF.get(thought.kind, FACTS) if is_entry else "Weekly summaries"
+    if entry and RECORD in entry.hit.why.signals:
+        return entry.section or FACTS
+    return SECTION_OF.get(thought.kind, FACTS) if entry else "Weekly summaries"
 
 
 def _reason(hit: Hit) -> str:
     thought, signals = hit.thought, hit.why.signals
-    if not thought.stage:
+    if RECORD in signals:
+        origin = "It states what a decision record decided."
+    elif not thought.stage:
         origin = "It was captured or imported."
     elif stages.CORRECTED in thought.salience_reasons:
         origin = "A user corrected it."

@@ -66,16 +66,17 @@ def newer_first(session: Session, view: View, query: Query, hits: list[Hit]) -> 
         # Oldest first, so that each version is raised above all the earlier ones.
         for row in sorted(own, key=said):
             old = by_id[row.id]
-            later = sorted((r for r in opposed if r.own_key == row.key), key=said, reverse=True)
+            rivals = (r for r in opposed if r.own_key == row.key and r.id in old.conflicts_with)
+            later = sorted(rivals, key=said, reverse=True)
             later = [r for r in later if said(r) > said(row) and not _asks_before(query, row, r)]
             for rank, rival in enumerate(later):
                 new = by_id.get(rival.id)
                 if new is None and rank == 0:
-                    new = _unfound(session, connection, view, rival.key)
+                    new = unfound(session, connection, view, rival.key)
                 if new is None:
                     continue
                 if new.score < (score := min(old.score * EDGE, ceiling(new))):
-                    by_id[rival.id] = _lifted(new, score)
+                    by_id[rival.id] = lifted(new, score, SIGNAL)
     return sorted(by_id.values(), key=lambda hit: -hit.score)
 
 
@@ -104,15 +105,16 @@ def _asks_before(query: Query, old: AnyRow, new: AnyRow) -> bool:
     return any(local_day(old.at) <= period.last < local_day(new.at) for period in named)
 
 
-def _lifted(hit: Hit, score: float) -> Hit:
+def lifted(hit: Hit, score: float, signal: str) -> Hit:
+    """Raise a hit to `score`, and explain the gain as `signal`."""
     why = hit.why
     relevance = score / (why.recency * why.confidence * why.outcome)
-    lift = why.signals.get(SIGNAL, 0.0) + (relevance - why.relevance) * SCALE
-    why = replace(why, relevance=relevance, signals=why.signals | {SIGNAL: round(lift, 3)})
+    lift = why.signals.get(signal, 0.0) + (relevance - why.relevance) * SCALE
+    why = replace(why, relevance=relevance, signals=why.signals | {signal: round(lift, 3)})
     return replace(hit, score=score, why=why)
 
 
-def _unfound(session: Session, connection: Connection, view: View, key: int) -> Hit | None:
+def unfound(session: Session, connection: Connection, view: View, key: int) -> Hit | None:
     """Build a hit of zero relevance for a thought that the search missed. None if it is hidden."""
     row = connection.execute(THOUGHTS.where(thoughts.c.key == key, view.where())).first()
     if row is None:

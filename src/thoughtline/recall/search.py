@@ -12,6 +12,7 @@ from thoughtline.jobs.vectors import model_text
 from thoughtline.models.cross_encoders import rerank
 from thoughtline.recall import ranker
 from thoughtline.recall import weights as tuned
+from thoughtline.recall.current_first import Records
 from thoughtline.recall.newer_first import newer_first
 from thoughtline.recall.query import Query, read_query
 from thoughtline.recall.refuted import place_refuted
@@ -20,6 +21,7 @@ from thoughtline.recall.signals import signals
 from thoughtline.recall.speakers import without_speakers
 from thoughtline.records import Hit, Recall, RetrievalMode
 from thoughtline.session import Session
+from thoughtline.store.decision_records import KEY
 from thoughtline.store.rows import load_topics
 from thoughtline.store.visibility import View
 from thoughtline.taxonomy.registry import phrase_of, registry_of
@@ -54,8 +56,9 @@ def _search(session: Session, text: str, view: View, limit: int) -> Found:
         query = without_speakers(session, query)
     vector = _query_vector(session, query, failures)
     wanted = Search(view, query.terms, vector, query.periods, max(MIN_DEPTH, 2 * count))
+    records = Records(session, view, query)
     with session.index.search(wanted) as (connection, pool):
-        hits = _rank(session, connection, view, query, pool, count)
+        hits = records.marked(connection, _rank(session, connection, view, query, pool, count))
 
     mode: RetrievalMode = (
         "text" if not pool.similarities else "hybrid" if query.terms else "semantic"
@@ -75,7 +78,7 @@ def _search(session: Session, text: str, view: View, limit: int) -> Found:
     result = Recall(hits, mode, notice, view.category, view.topic)
     found = Found(result, query, shares, known, background, pool.scope_size, vector.result())
     hits = place_refuted(found, session.embedder.profile if session.embedder else None)
-    hits = newer_first(session, view, query, hits[:limit])
+    hits = newer_first(session, view, query, records.current_first(hits)[:limit])
     return replace(found, recall=replace(result, hits=hits[:limit]))
 
 
@@ -127,9 +130,17 @@ def _rank(
     spans = ranker.load_passages(connection, pool, best)
     ranker.prefer_later_versions(pool, best, spans)
     has_refuted = (pool.passages.outcome[best.indices] < 0).any()  # If so, keep extra hits.
-    chosen = best.order()[: None if has_refuted else count].tolist()
-    spans = [spans[n] for n in chosen]
-    return ranker.to_hits(connection, view, query, pool, best.take(chosen), spans)
+    order = best.order().tolist()
+
+    def to_hits(chosen: list[int]) -> list[Hit]:
+        own = [spans[n] for n in chosen]
+        return ranker.to_hits(connection, view, query, pool, best.take(chosen), own)
+
+    hits = to_hits(order if has_refuted else order[:count])
+    # A decision record that does not hold may have to make way for a hit below the limit.
+    if len(hits) < len(order) and any(KEY in hit.thought.metadata for hit in hits):
+        hits += to_hits(order[count:])
+    return hits
 
 
 def _named_concepts(

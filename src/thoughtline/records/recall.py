@@ -46,8 +46,8 @@ class Hit:
     conflicts_with: tuple[str, ...]
     """The IDs of live thoughts that contradict this one."""
     status: str | None = None
-    """Set if it comes from a document that does not hold, such as "rejected" or "superseded by
-    0002-timeouts.md"."""
+    """Set if it comes from a decision record that does not hold, or holds only in part. For
+    example "rejected", "superseded by 0002-timeouts.md" or "amended by 0007-retries.md"."""
 
 
 @dataclass(frozen=True, slots=True)

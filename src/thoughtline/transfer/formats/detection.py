@@ -5,6 +5,7 @@ from itertools import islice
 from typing import IO, Any
 
 from thoughtline.errors import InvalidInput
+from thoughtline.store.decision_records import record_info
 from thoughtline.text.values import check_text
 from thoughtline.transfer.formats import (
     chatgpt,
@@ -20,6 +21,7 @@ from thoughtline.transfer.formats import (
 )
 from thoughtline.transfer.formats.json_records import Record, records
 from thoughtline.transfer.formats.markdown import read_markdown
+from thoughtline.transfer.formats.note_dates import date_in_name
 from thoughtline.transfer.formats.plain_text import read_plain
 from thoughtline.transfer.reader import Item, Report
 from thoughtline.transfer.sources import Source, read_text
@@ -99,7 +101,25 @@ def read(format: str, source: Source, file: IO[bytes], report: Report) -> Iterab
         return tables.read(file, report)
     file.seek(0)
     text = check_text(read_text(file, MAX_NOTE_BYTES) + ".", "It", MAX_NOTE_BYTES + 1)[:-1]
-    return read_plain(text) if format == "text" else read_markdown(text, _title(source), report)
+    if format == "text":
+        return _dated([*read_plain(text)], source)
+    return _dated(read_markdown(text, _title(source), report, source.path.as_posix()), source)
+
+
+def _dated(items: list[Item], source: Source) -> list[Item]:
+    """Date the items whose note states no date: by the file's name, or else by git.
+
+    A decision record dates from its first commit, since later ones mostly change its status.
+    """
+    undated = [item for item in items if not item.fields.get("at")]
+    if named := date_in_name(source.name):
+        for item in undated:
+            item.fields["at"] = named
+    elif undated and source.history and (dates := source.history.dates(source.path)):
+        for item in undated:
+            info = record_info(item.fields.get("metadata", {}))
+            item.committed = dates.added if info and not info.part else dates.changed
+    return items
 
 
 def _by_name(name: str) -> str | None:

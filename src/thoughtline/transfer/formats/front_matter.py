@@ -1,7 +1,9 @@
 """Reads the YAML block at the top of a note."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, get_args
 
 import yaml
@@ -10,11 +12,17 @@ from thoughtline.errors import InvalidInput
 from thoughtline.records import Kind
 from thoughtline.taxonomy.labels import topic_path
 from thoughtline.text.times import parse_time, to_datetime
+from thoughtline.transfer.formats.note_dates import date_in
 
 MAX_SIZE = 32_000
+MAX_BLOCKS = 5
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(?P<yaml>(?s:.*?))(?<=\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
 _ENTRY = re.compile(r"^[\w -]{1,40}:(?:\s|$)", re.MULTILINE)
+_USUAL_ENTRY = re.compile(
+    r"^(?:title|name|description|tags|type|date|created|status|permalink|aliases):", re.MULTILINE
+)
+"""Tells further front matter from a line such as "Note: …" between two horizontal rules."""
 _KINDS = {kind: kind for kind in get_args(Kind) if kind != "turn"} | {
     "feedback": "preference",
     "convention": "rule",
@@ -46,24 +54,45 @@ def split_front_matter(text: str) -> tuple[FrontMatter, str]:
     block = _BLOCK.match(text)
     if not block or not _ENTRY.search(block["yaml"]):
         return FrontMatter(), text
-    blank = "\n" * block[0].count("\n")
     try:
-        if len(block["yaml"]) > MAX_SIZE:
-            raise yaml.YAMLError(f"it is longer than {MAX_SIZE:,} characters")
-        values = yaml.load(block["yaml"], _Loader)
-        if not isinstance(values, dict):
-            raise yaml.YAMLError("it is not a list of names and values")
+        values = _load(block["yaml"])
     except (yaml.YAMLError, RecursionError) as error:
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
         warning = f"The front matter is not valid YAML ({cause}), so it is kept as text."
         before = "\n" * text.count("\n", 0, block.start("yaml"))
         return FrontMatter(warnings=[warning]), f"{before}{block['yaml']}\n{text[block.end() :]}"
-    return _read(values), blank + text[block.end() :]
+    end = block.end()
+    # A tool that overlooks a note's front matter puts its own above it. The note's values win.
+    with suppress(yaml.YAMLError, RecursionError):
+        for _ in range(MAX_BLOCKS - 1):
+            block = _BLOCK.match(text, end)
+            if not block or not _USUAL_ENTRY.search(block["yaml"]):
+                break
+            values, end = values | _load(block["yaml"]), block.end()
+    return _read(values), "\n" * text.count("\n", 0, end) + text[end:]
+
+
+def _load(block: str) -> dict[str, Any]:
+    if len(block) > MAX_SIZE:
+        raise yaml.YAMLError(f"it is longer than {MAX_SIZE:,} characters")
+    if not isinstance(values := yaml.load(block, _Loader), dict):
+        raise yaml.YAMLError("it is not a list of names and values")
+    return values
 
 
 def tag_topic(tag: str) -> str:
     """Convert a tag, such as Obsidian's nested `#a/b`, to a topic path."""
     return topic_path(tag.strip().lstrip("#").strip("/").replace("/", ":"))
+
+
+def _time(text: str) -> datetime:
+    """Parse a time, or else find a date among other words, as in "2024-03-01 (revised)"."""
+    try:
+        return to_datetime(parse_time(text, "The date"))
+    except InvalidInput:
+        if found := date_in(text):
+            return found
+        raise
 
 
 def _read(given: dict[str, Any]) -> FrontMatter:
@@ -89,7 +118,7 @@ def _read(given: dict[str, Any]) -> FrontMatter:
             matter.warnings.append(f"A tag is left out: {error}")
     if when := take("date", "created", "created_at", "modified", "updated"):
         try:
-            matter.fields["at"] = to_datetime(parse_time(when, "The date"))
+            matter.fields["at"] = _time(when)
         except InvalidInput as error:
             values["date"] = when
             matter.warnings.append(f"{error} The file's own time is used.")

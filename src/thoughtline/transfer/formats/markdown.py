@@ -13,7 +13,10 @@ from markdown_it.tree import SyntaxTreeNode as Node
 
 from thoughtline.errors import InvalidInput
 from thoughtline.records import Kind
+from thoughtline.transfer.formats.boilerplate import is_contents, is_contents_title, without_drawing
+from thoughtline.transfer.formats.decision_records import read_records
 from thoughtline.transfer.formats.front_matter import split_front_matter, tag_topic
+from thoughtline.transfer.formats.record_sections import Section
 from thoughtline.transfer.reader import Item, Report
 
 MAX_LINES = 500_000
@@ -29,6 +32,7 @@ MAX_NESTED_ITEM = 600
 """A bullet with sub-bullets stays one thought up to this length, and is split beyond it."""
 
 _LISTS = {"bullet_list", "ordered_list"}
+_LISTINGS = {*_LISTS, "table", "paragraph"}
 _ATTACHED = {"fence", "code_block", "table"}
 _MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])(?:[ \t]{1,4}|$)")
 _CHECKBOX = re.compile(r"\[[ xX/-]\]\s")
@@ -41,9 +45,15 @@ _CODE_SPAN = re.compile(r"`[^`]*`")
 _MARKUP_ONLY = re.compile(r"(?:\s++|<!--(?:(?!-->).)*+-->|</?[a-z]++>)*+", re.DOTALL)
 
 
-def read_markdown(text: str, name: str, report: Report) -> list[Item]:
-    """Split a note into items. `name` is its title, unless the note declares one."""
+def read_markdown(text: str, name: str, report: Report, path: str = "") -> list[Item]:
+    """Split a note into items. `name` is its title, unless the note declares one.
+
+    `path` is that of its file, whose name and folder help to recognise a decision record.
+    """
     matter, body = split_front_matter(text)
+    metadata = matter.fields.get("metadata", {})
+    if "excalidraw-plugin" in metadata or name.lower().endswith(".excalidraw"):
+        body = without_drawing(body, report)
     blocks = blocks_of(body)
     # Without a title, prefix the file's name: "Allergic to peanuts" needs it to say who is meant.
     has_title = any(node.tag == "h1" for block in blocks for node in block.walk())
@@ -51,14 +61,16 @@ def read_markdown(text: str, name: str, report: Report) -> list[Item]:
     note.begin(0, 0, matter.title or ("" if has_title else name), is_content=bool(matter.title))
     if matter.description:
         note.add(0, matter.description)
-    note.read(blocks)
+    note.read(blocks, name, report)
     if matter.fields and not note.items:
         report.leave_out("notes with only front matter")
-    for warning in matter.warnings:
+    items = read_records(note.sections, metadata, path, report)
+    items = [item for item in items if not is_contents_title(item.text)]
+    for warning in matter.warnings if items or not note.items else ():
         report.warn(":1", warning)
-    for item in note.items:
+    for item in items:
         item.title = matter.title or name
-    return note.items
+    return items
 
 
 def check_lines(text: str) -> str:
@@ -98,20 +110,26 @@ def _ends_quote(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 class _Note:
     def __init__(self, text: str, shared: dict[str, Any]) -> None:
         self.items: list[Item] = []
+        self.sections = [Section(0, "")]
         self._lines = text.split("\n")
         self._shared, self._shared_size, self._size = shared, len(str(shared)), 0
         self._headings: dict[int, str] = {}
         self._empty_heading: tuple[int, int] | None = None
         """The level and line of the last heading, as long as its section is empty."""
 
-    def read(self, blocks: Sequence[Node]) -> None:
+    def read(self, blocks: Sequence[Node], name: str, report: Report) -> None:
+        contents = {b for b in blocks if b.type in _LISTINGS and is_contents(self._text(b), name)}
         lead = ""
         index = 0
         while index < len(blocks):
             block = blocks[index]
             index += 1
             following = blocks[index] if index < len(blocks) else None
-            if block.type == "heading":
+            following = None if following in contents else following
+            if block in contents:
+                report.leave_out("tables of contents")
+                self._empty_heading = None
+            elif block.type == "heading":
                 self.begin(int(block.tag[1]), _line(block), block.children[0].content)
             elif block.type in _LISTS:
                 self._list(block, [lead] if lead else [])
@@ -142,6 +160,7 @@ class _Note:
         topics = [*self._shared.get("topics", ()), *fields.pop("topics", ())]
         fields = self._shared | fields | {"content": content, "topics": topics}
         self.items.append(Item(f":{line + 1}", text, frame, fields, is_headed=True))
+        self.sections[-1].items.append(self.items[-1])
         return self.items[-1]
 
     def begin(self, level: int, line: int, title: str, *, is_content: bool = True) -> None:
@@ -149,6 +168,8 @@ class _Note:
         if self._empty_heading and level <= self._empty_heading[0]:
             self.add(self._empty_heading[1], self._headings.pop(self._empty_heading[0]))
         self._headings = {depth: each for depth, each in self._headings.items() if depth < level}
+        if level:
+            self.sections.append(Section(level, title, len({*self._headings.values()} - {title})))
         if len(title := " ".join(title.split())) > MAX_LEAD_IN and is_content:
             self.add(line, title)
         elif title and is_content:
@@ -187,6 +208,7 @@ class _Note:
             with suppress(InvalidInput):  # An invalid tag just stays in the text.
                 fields["topics"].append(tag_topic(tag))
         item = self.add(line, text, leads, step, **fields)
+        self.sections[-1].bullets.add(item.place)
         if relation := _RELATION.fullmatch(text):
             item.relations.append((relation["relation"], relation["target"].strip()))
 
