@@ -187,3 +187,13 @@ def test_git_dates_the_notes_that_state_no_date(plain):
         "2017-02-03.md": "2017-02-03",
         "édité.md": str(date.today()),  # noqa: DTZ011
     }
+
+
+def test_a_new_status_reaches_the_paragraphs_that_did_not_change(plain):
+    retention("Accepted", "Proposed")
+    plain.import_file("adr")
+    retention("Superseded by 2", "Accepted")
+    change = plain.import_file("adr").change_id
+    assert ranking(plain, "logs kept") == [("0002.md", None), ("0001.md", "superseded by 0002.md")]
+    plain.undo(change)
+    assert ranking(plain, "logs kept") == [("0001.md", None), ("0002.md", "proposed")]
