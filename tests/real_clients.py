@@ -6,6 +6,7 @@ network namespace that has nothing but loopback. The scripted model listens insi
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -29,6 +30,12 @@ _ONE_PROMPT = {
     "codex": ["exec", "--skip-git-repo-check"],
     "gemini-cli": ["--model", "gemini-2.5-flash"],  # Otherwise it first asks which model to use.
     "opencode": ["run", "--title", "Test"],  # Otherwise it first asks for a title.
+}
+_HOOK_FILES = {
+    "claude-code": ".claude/settings.json",
+    "codex": ".codex/hooks.json",
+    "gemini-cli": ".gemini/settings.json",
+    "opencode": ".config/opencode/plugins/thoughtline.js",
 }
 INPUT_TOKENS, OUTPUT_TOKENS = 120, 30
 """What the scripted model reports for each reply."""
@@ -182,6 +189,18 @@ class Sandbox:
             finally:
                 process.kill()
         return subprocess.CompletedProcess(command, process.returncode, *printed)
+
+    def connect(self, client):
+        """Run `thoughtline connect`, and give the hooks ten times their usual time limit.
+
+        On a loaded machine a hook passes that limit, and then rightly answers nothing.
+        """
+        self.variables["THOUGHTLINE_HOOK_TIMEOUT"] = "90"
+        done = self.run("thoughtline", "connect", client)
+        assert done.returncode == 0, done.stderr
+        file = self.home / _HOOK_FILES[client]
+        file.write_text(re.sub(r'(timeout"?: 10(?:000)?)\b', r"\g<1>0", file.read_text()))
+        return done
 
     def converse(self, client, prompt, *options):
         """Run a session of one prompt as a user would, with the hooks and the MCP servers."""

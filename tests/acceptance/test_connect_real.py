@@ -34,7 +34,7 @@ def stored(box):
 
 
 def test_codex_has_the_tools_and_the_memory_in_its_first_turn(box):
-    assert "/hooks" in box.run("thoughtline", "connect", "codex").stdout
+    assert "/hooks" in box.connect("codex").stdout
     box.trust_codex_hooks()
     capture = ToolCall("capture_thought", {"content": "Refunds take a week"}, "mcp__thoughtline")
     first, _ = converse(box, "codex", capture)
@@ -43,7 +43,7 @@ def test_codex_has_the_tools_and_the_memory_in_its_first_turn(box):
 
 
 def test_claude_code_adds_without_asking_and_may_not_archive(box):
-    assert "capture_thought" in box.run("thoughtline", "connect", "claude-code").stderr
+    assert "capture_thought" in box.connect("claude-code").stderr
     first, last = converse(
         box,
         "claude-code",
@@ -60,8 +60,7 @@ def test_claude_code_adds_without_asking_and_may_not_archive(box):
     [("gemini-cli", "mcp_thoughtline_", "gemini"), ("opencode", "thoughtline_", "opencode")],
 )
 def test_a_client_gets_the_tools_and_the_memory_once_and_is_observed(box, client, prefix, name):
-    box.variables["THOUGHTLINE_HOOK_TIMEOUT"] = "9"  # The machine may be busy.
-    box.run("thoughtline", "connect", client)
+    box.connect(client)
     replies = iter([ToolCall(f"{prefix}capture_thought", {"content": "Refunds take a week"})])
     box.model.script = lambda request: next(replies, "Done.")
     prompt = "We decided to use Valkey for the invoices."
@@ -82,6 +81,7 @@ def test_a_client_gets_the_tools_and_the_memory_once_and_is_observed(box, client
 
 
 def test_the_plugin_installs_from_this_repository(box):
+    box.variables["THOUGHTLINE_HOOK_TIMEOUT"] = "9"  # The plugin's own limit is 10 seconds.
     repository = Path(__file__).parents[2]
     for words in (
         ["validate", repository / "claude-plugin"],

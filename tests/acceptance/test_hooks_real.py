@@ -14,7 +14,6 @@ CLAUDE, CODEX = "claude-code", "codex"
 @pytest.fixture
 def box(tmp_path):
     with sandbox(tmp_path / "machine") as made:
-        made.variables["THOUGHTLINE_HOOK_TIMEOUT"] = "9"  # The machine may be busy.
         yield made
 
 
@@ -37,7 +36,7 @@ def first_request(box, client, prompt):
 )
 def test_the_third_session_gets_only_the_changed_decision(box, clients):
     for client in {*clients}:
-        thoughtline(box, "connect", client)
+        box.connect(client)
     if CODEX in clients:
         box.trust_codex_hooks()
     first_request(box, clients[0], "We decided to use RabbitMQ for the job queue.")
