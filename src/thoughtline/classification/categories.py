@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from thoughtline.classification.learner import Learner
+from thoughtline.classification.outline import heading_of
 from thoughtline.classification.samples import Note, Sample
-from thoughtline.classification.topics import heading_of
 from thoughtline.taxonomy.labels import find_category
 from thoughtline.taxonomy.registry import Registry
 from thoughtline.text.paths import root_of

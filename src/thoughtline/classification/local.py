@@ -4,6 +4,7 @@ New and revised thoughts are due at once, and all of them when the training data
 """
 
 import hashlib
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +15,15 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, 
 from thoughtline.classification import samples
 from thoughtline.classification.categories import LLM, Categorizer, Choice, by_rule
 from thoughtline.classification.decisions import Decision, Stored, load_stored, record
+from thoughtline.classification.outline import heading_topics, load_documents, structure_of
 from thoughtline.classification.samples import Note, Sample, load_notes
+from thoughtline.classification.subjects import Subjects
 from thoughtline.classification.topics import (
     CLUSTER,
+    HEADING,
     MAX_CLUSTERS,
     MAX_NOTES,
-    Headings,
+    SUBJECT,
     Proposal,
     Proposer,
     TopicModel,
@@ -43,12 +47,12 @@ from thoughtline.store.tables import (
 from thoughtline.store.visibility import View
 from thoughtline.taxonomy.registry import registry_of
 
-CLASSIFIER_VERSION = 1
+CLASSIFIER_VERSION = 2
 """Increase this when the classifier changes, so that every store is classified again."""
 SMALL = 2000
 """A scope with up to this many thoughts is reclassified after every new example."""
 GROWTH = 0.25
-"""A larger scope is reclassified when its number of examples changes by this fraction."""
+"""A larger scope is reclassified when its examples or documents change by this fraction."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,9 +76,11 @@ def training_state(session: Session, connection: Connection, scope: str) -> Trai
     stated = select(func.count(), func.max(topics.c.key)).join_from(thoughts, topics).where(own)
     count, latest = connection.execute(stated).one()
     categorized = sorted(tuple(group) for group in groups if group[0])
-    digest = _digest(CLASSIFIER_VERSION, registry_of(session, connection, scope).stamp)
+    headed = sum(group[2] for group in groups)
+    size_class = int(math.log(1 + headed, 1 + GROWTH))
+    digest = _digest(CLASSIFIER_VERSION, registry_of(session, connection, scope).stamp, size_class)
     if (total := sum(group[1] for group in groups)) <= SMALL:
-        digest = _digest(digest, count, latest, categorized, sum(group[2] for group in groups))
+        digest = _digest(digest, count, latest, categorized, headed)
     return TrainingState(total, count, count + sum(group[1] for group in categorized), digest)
 
 
@@ -119,6 +125,10 @@ def _digest(*parts: object) -> str:
 
 
 BATCH = 500
+MIN_SHARE = 0.1
+"""In a large scope, all documents are read only if this share of the thoughts is due."""
+LATEST = 1000
+"""Otherwise this many of the latest thoughts show which headings are a template's."""
 MAX_STATED_SHARE = 0.1
 """Clusters are proposed as topics only up to this ratio of caller-given topics to thoughts."""
 
@@ -139,16 +149,40 @@ class LocalClassifier:
             keys = pending(connection, scope, session.model)
             if not (keys := keys if only is None else sorted({*keys}.intersection(only))):
                 return
-            headings = Headings(connection, scope)
-            proposed = filed_topics.c.proposed
-            known = select(proposed).filter_by(project=scope, source=CLUSTER).group_by(proposed)
-            names = [*connection.scalars(known.order_by(func.count().desc(), proposed))]
+            names = self._known_names(connection, CLUSTER)
+        written = self._from_documents(keys)
         model = self._topic_model()
-        self._classify(keys, Proposer(self._registry, model, headings, names))
+        self._classify(keys, Proposer(self._registry, model, written, names))
         notes = self._without_topics() if only is None else []
         if notes and (new := name_clusters(notes, self._background, MAX_CLUSTERS - len(names))):
             keys = [note.row.key for note in notes]
-            self._classify(keys, Proposer(self._registry, model, headings, [*names, *new]))
+            self._classify(keys, Proposer(self._registry, model, {}, [*names, *new]))
+
+    def _known_names(self, connection: Connection, source: str) -> list[str]:
+        """The topics that a source has given so far, the most used first."""
+        proposed = filed_topics.c.proposed
+        known = select(proposed).filter_by(project=self._scope, source=source).group_by(proposed)
+        return [*connection.scalars(known.order_by(func.count().desc(), proposed))]
+
+    def _from_documents(self, keys: Sequence[int]) -> dict[int, list[tuple[str, str]]]:
+        """The topics that thoughts get from their documents, by key, each with its source.
+
+        For a few thoughts of a large scope, the known subjects are used and no new one is sought.
+        """
+        is_few = self._training.total > SMALL and len(keys) < MIN_SHARE * self._training.total
+        with self._session.database.read() as connection:
+            documents = load_documents(connection, self._scope, keys if is_few else None, LATEST)
+            known = self._known_names(connection, SUBJECT) if is_few and documents else []
+        structure, due = structure_of(documents), {*keys}
+        headings = heading_topics(documents, structure)
+        if is_few:
+            documents = [each for each in documents if any(p.key in due for p in each.parts)]
+        subjects = Subjects(documents, structure)
+        assigned = subjects.assign(known if is_few else subjects.discover())
+        found = {key: [(name, SUBJECT) for name in names] for key, names in assigned.items()}
+        for key, path in headings.items():
+            found.setdefault(key, []).append((path, HEADING))
+        return found
 
     def _classify(self, keys: Sequence[int], proposer: Proposer) -> None:
         session, done = self._session, 0

@@ -8,8 +8,8 @@ from typing import Any, get_args
 from sqlalchemy import Connection, delete, func, insert, select
 
 from thoughtline.classification.local import LocalClassifier
+from thoughtline.classification.outline import heading_of
 from thoughtline.classification.run import INPUTS
-from thoughtline.classification.topics import heading_of
 from thoughtline.jobs.follower import all_scopes, follow
 from thoughtline.recall.coverage import Candidate, greedy_cover
 from thoughtline.records import Band, Progress, band_of

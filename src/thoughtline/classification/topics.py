@@ -1,74 +1,25 @@
 """Proposes topics without an LLM.
 
 The sources are a model trained on stated topics, topic labels that the text mentions, the folders
-and headings of imported notes, and last, clusters of similar thoughts that share a word.
+and headings of imported notes, the subjects that those share, and last, clusters of similar
+thoughts that share a word.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, func, select
 
 from thoughtline.classification.learner import Kernel, Learner
 from thoughtline.classification.samples import Note
 from thoughtline.models.profiles import Profile
-from thoughtline.store.origins import PLAIN, is_headed
-from thoughtline.store.tables import thoughts
 from thoughtline.taxonomy.labels import slug
 from thoughtline.taxonomy.registry import Registry, phrase_of
 from thoughtline.text.english import COMMON_WORDS, STOP_WORDS
-from thoughtline.text.paths import is_under, leaf_of, lineage
+from thoughtline.text.paths import is_under, leaf_of
 from thoughtline.text.terms import stem, terms
-
-MIN_THOUGHTS = 3
-"""A heading needs this many thoughts to become a topic. Otherwise its parent is used."""
-MAX_DEPTH = 3
-MAX_WORDS = 4
-"""A heading with more words is treated as a sentence, and does not become a topic."""
-MAX_LINE = 400
-
-_FILE_NAME = re.compile(r"\S+\.(?:md[cx]?|markdown|txt)|readme|index|notes?", re.IGNORECASE)
-_NUMBERING = re.compile(r"^\W*(?:\d+[.):]\s*)+")
-_ASIDE = re.compile(r"\([^()]*\)")
-_SUBTITLE = re.compile(r"\s[-–—]\s|:\s")
-
-
-def heading_of(row: Any) -> str | None:
-    """The heading trail that an import put on a thought's first line, if any."""
-    line, more, _ = row.text[:MAX_LINE].partition("\n")
-    return str(line) if is_headed(row.origin) and more else None
-
-
-class Headings:
-    def __init__(self, connection: Connection, scope: str) -> None:
-        opening = func.substr(thoughts.c.content, 1, MAX_LINE).label("text")
-        query = select(opening, *thoughts.c["origin", "thread"]).where(
-            thoughts.c.project == scope, ~thoughts.c.origin.endswith(PLAIN)
-        )
-        own = Counter(_path(heading_of(row), row.thread) for row in connection.execute(query))
-        self._counts: Counter[str] = Counter()
-        for path, count in own.items():
-            self._counts.update(dict.fromkeys(lineage(path), count))
-
-    def topic(self, row: Any) -> str | None:
-        above = lineage(_path(heading_of(row), row.thread)) if is_headed(row.origin) else []
-        return next((p for p in reversed(above) if p and self._counts[p] >= MIN_THOUGHTS), None)
-
-
-def _path(heading: str | None, file: str | None) -> str:
-    folders = [name for name in (file or "").split("/")[:-1] if not name.startswith(".")]
-    levels = []
-    for title in [*folders[:2], *(heading.split(" > ") if heading else ())]:
-        name = _SUBTITLE.split(_NUMBERING.sub("", _ASIDE.sub("", title)))[0].strip()
-        level = slug(name)
-        is_name = level.count("-") < MAX_WORDS and any(map(str.isalpha, level))
-        if is_name and not _FILE_NAME.fullmatch(name):
-            levels.append(level)
-    return ":".join([*dict.fromkeys(levels)][:MAX_DEPTH])
-
 
 MIN_SIZE = 4
 MAX_SHARE = 0.3
@@ -122,7 +73,7 @@ def term_of(name: str) -> str:
     return terms(name.lower())[0] if name.isalpha() else name
 
 
-MODEL, LABEL, HEADING, CLUSTER = "model", "label", "heading", "cluster"
+MODEL, LABEL, HEADING, SUBJECT, CLUSTER = "model", "label", "heading", "subject", "cluster"
 
 MAX_PROPOSED = 3
 MIN_SCORE = 0.1
@@ -130,7 +81,7 @@ MIN_FURTHER_SCORE = 0.4
 """The minimum score of every topic after the first."""
 NAME_BOOST = 0.15
 """Added to a topic's score if the thought contains the topic's name."""
-CONFIDENCES = {HEADING: 0.6, LABEL: 0.5, CLUSTER: 0.3}
+CONFIDENCES = {HEADING: 0.6, LABEL: 0.5, SUBJECT: 0.45, CLUSTER: 0.3}
 
 
 class Proposal(NamedTuple):
@@ -181,10 +132,11 @@ class Proposer:
         self,
         registry: Registry,
         model: TopicModel | None,
-        headings: Headings,
+        from_documents: Mapping[int, Sequence[tuple[str, str]]],
         clusters: Sequence[str],
     ) -> None:
-        self._registry, self._model, self._headings = registry, model, headings
+        """`from_documents` has the paths and sources that a thought's key gets by its document."""
+        self._registry, self._model, self._from_documents = registry, model, from_documents
         self._clusters = {term_of(name): name for name in clusters}
 
     def __call__(self, notes: Sequence[Note]) -> list[list[Proposal]]:
@@ -197,8 +149,7 @@ class Proposer:
         registry = self._registry
         named = registry.named_in(phrase_of(note.row.text)) if registry.rows else []
         others = [(path, LABEL) for path in named[:MAX_PROPOSED]]
-        if heading := self._headings.topic(note.row):
-            others.append((heading, HEADING))
+        others += self._from_documents.get(note.row.key, ())
         if not (learned or others) and note.row.kind != "turn":
             held = (name for term, name in self._clusters.items() if term in note.terms)
             others = [(name, CLUSTER) for name in held]
