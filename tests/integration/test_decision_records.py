@@ -115,7 +115,7 @@ def test_each_record_of_one_log_has_its_own_status(plain):
 
 def test_the_brief_states_what_was_decided_and_sets_the_rest_apart(plain):
     retention()
-    record("0003.md", "ADR-3: Mail", "Accepted", "We looked at two ways. We will use a **queue**.")
+    record("0003.md", "ADR-3: Mail", "Accepted", "Two ways. We will use a **queue**.\n\n    q()")
     record("0004.md", "4. Zones", "Accepted", "We will run in:\n\n- Dublin\n- Paris", "2022-01-01")
     record("0005.md", "5. Rewrite it all", "Rejected", "We will rewrite it.", "2025-01-01")
     plain.import_file("adr")

@@ -69,6 +69,10 @@ def header(text):
         ("> **Note:** This decision has been superseded by [Push](0009-push.md).", LINKED),
         ("> [!WARNING]\n> Deprecated: we no longer send mail.", {"status": "deprecated"}),
         ("Superseded by 9", OLD),
+        (
+            ":::caution\nThis ADR is superseded by [Push](./0009-push.md) now.\n:::",
+            {"status": "superseded", "superseded_by": ["./0009-push.md"]},
+        ),
         ("---\nstatus: superseded by ADR-0009\n---", OLD),
         ("---\nStatus: Accepted\nsuperseded-by: 9\nsupersedes: []\n---", OLD),
         ("---\nstatus: accepted\nreplaces: [ADR-2, 3]\n---", ACCEPTED | {"supersedes": ["2", "3"]}),
@@ -90,6 +94,7 @@ def test_a_status_is_read_as_people_write_it(text, expected):
         "Last updated: 2023-01-01\nDate: 2021-03-04",
         "* Date: ~~2019-02-12~~ 2021-03-04",
         "## Date\n\n2021-03-04",
+        "## Changelog\n\n- 2021-05-06: Reviewed\n- 2021-03-04: First draft",
         "## Status\n\nAccepted (2021-03-04)",
         "| Field | Value |\n|---|---|\n| Date | 2021-03-04 (revised 2022-01-01) |",
         "---\ndate: 04.03.2021\n---",
@@ -98,6 +103,23 @@ def test_a_status_is_read_as_people_write_it(text, expected):
 )
 def test_a_date_is_read_as_people_write_it(text):
     assert {str(to_local(item.fields["at"]).date()) for item in header(text)} == {"2021-03-04"}
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("# Mail queue (superseded by ADR-9)", "queue"),
+        ("---\ntitle: '[Superseded] Mail queue'\n---", "queue"),
+        ("# Mail queue\n\nStatus: Accepted", "superseded/queue"),
+    ],
+)
+def test_a_title_or_a_folder_can_end_a_record(text, name):
+    assert read(text + BODY, name)[-1].fields["metadata"][KEY]["status"] == "superseded"
+
+
+def test_a_date_still_to_come_stays_as_text():
+    items = read("# Launch\n\nDate: 2099-01-02\n\nBook a room.")
+    assert (items[0].text, items[0].fields.get("at")) == ("Date: 2099-01-02", None)
 
 
 def test_an_ambiguous_date_is_reported_and_stays_as_text():
@@ -146,6 +168,8 @@ def test_bare_lines_are_left_out_and_those_that_say_more_are_kept():
         ("0000-template", "Proposed", True),
         ("adr-template", "What is the status?", True),
         ("short-template-v2", "{proposed | accepted | rejected}", True),
+        ("adr-template-bare", "", True),
+        ("mail-template", "Accepted", False),
         ("0012-mail-template", "Accepted", False),
     ],
 )

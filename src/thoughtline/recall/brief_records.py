@@ -108,9 +108,9 @@ def _statement(rows: Sequence[AnyRow]) -> str:
         statement += f" {rest.pop(0)}"
     is_open = not statement.endswith((".", "!", "。")) or ":\n" in texts[0][: len(statement) + 9]
     if not rest and (is_open or count_tokens(statement) < ENOUGH):
-        for first, *_ in parts[1:]:
+        for first in filter(None, (each[0] for each in parts[1:])):
             statement += f"{' ' if statement.endswith((':', '.', ';', ',')) else '; '}{first}"
-    return statement
+    return statement or plain_line(rows[0].content[:MAX_READ].partition("\n")[2])
 
 
 def _own_text(content: str) -> str:
@@ -118,7 +118,9 @@ def _own_text(content: str) -> str:
     text = content.partition("\n")[2] or content
     if label := DECISION_LABEL.search(text):
         text = _NEXT_LABEL.split(text[label.end() :])[0].strip() or text
-    return _BLOCK.sub("\n", text).strip()
+    # Code or a table is part of the sentence only if a colon leads to it.
+    prose = _BLOCK.split(f"\n{text}")[0].strip()
+    return _BLOCK.sub("\n", text).strip() if prose.endswith(":") else prose
 
 
 def _shortened(text: str, tokens: int) -> str:

@@ -20,10 +20,15 @@ DECISION_LABEL = re.compile(
 )
 """Stands for the heading "Decision" in a record that is written as a list of fields."""
 
-_NUMBER = re.compile(r"\W*(?:[a-z]{1,10}[ _#-]{0,2})?(\d{1,5})(?![\d]|[-_.]\d\d[-_.]\d)", re.I)
+_NUMBER = re.compile(
+    r"\W*(?:(?:[a-z]{0,2}dr|rfc|decision|[a-z]{1,2}[ei]p)[ _#-]{0,2})?"
+    r"(\d{1,5})(?![\d]|[-_.]\d\d[-_.]\d)",
+    re.I,
+)
 _DECIDES = re.compile(
     r"\bchosen option\b|\b(?:we|i)(?:['’]ll| will| shall|(?: have|['’]ve)? (?:decided|chose|agreed)"
-    r"| are going| use| adopt| choose)\b|\bdecision (?:is|was)\b|\bit was (?:decided|agreed)\b",
+    r"| are (?:going|using|adopting)| use| adopt| choose)\b"
+    r"|\bdecision (?:is|was)\b|\bit was (?:decided|agreed)\b",
     re.IGNORECASE,
 )
 

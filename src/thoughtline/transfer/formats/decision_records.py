@@ -15,6 +15,7 @@ import msgspec
 
 from thoughtline.errors import InvalidInput
 from thoughtline.store.decision_records import KEY, RecordInfo, record_number
+from thoughtline.text.times import DAY, now, to_datetime
 from thoughtline.transfer.formats.note_dates import DATE as DATE_TEXT
 from thoughtline.transfer.formats.note_dates import date_in
 from thoughtline.transfer.formats.record_fields import DATE, STATUS, UPDATED, field_name, fields_in
@@ -49,6 +50,9 @@ _NAMED = re.compile(r"\W*(?:[a-z]{0,2}dr|rfc|decision)[ _#-]*\d", re.I)
 _TEMPLATE = re.compile(r"(?:[\W\d_]|x{3,}|n{3,}|m?adr|rfc|decision|record)*template\W*", re.I)
 _PLACEHOLDER = re.compile(r"\W*+(?:tb[cd]|todo|n/?a)?\W*+", re.I)
 _MAY_STATE_STATUS = re.compile(r"(?:^|[*|] ?)status[*_ ]*(?:[:|]|$)", re.I | re.MULTILINE)
+_REMARK = re.compile(r"[\[(]([^\[\]()]+)[\])]")
+_CHANGES = re.compile(r"change ?log|(?:revision |status )?history|revisions")
+_ENDED_FOLDER = re.compile(r"/(super[sc]eded|deprecated|obsolete|rejected)/[^/]*$", re.IGNORECASE)
 _OTHER_KINDS = "rule", "preference", "lesson", "task"
 
 
@@ -68,6 +72,8 @@ def read_records(
     if whole.is_template:
         report.leave_out("templates of decision records")
         return []
+    if (folder := _ENDED_FOLDER.search(path)) and whole.is_record:
+        whole.standing.read_status(folder[1])
     parts = [] if whole.standing.status else _parts(sections)
     dropped: set[int] = set()
     for number, record in enumerate(parts or [whole], bool(parts)):
@@ -119,6 +125,11 @@ class _Record:
                 text = value if isinstance(value, str) else ", ".join(map(_listed, value))
                 self._take(usual, text, None)
         self._read_header()
+        # As in "Use cron [deprecated]". The front matter's title is only in the heading path.
+        path = self._items[0].frame.partition("\n")[0] if self._items else ""
+        for remark in _REMARK.finditer((self._title.title or path.partition(" > ")[0])[:MAX_READ]):
+            if (text := remark[1]).isupper() or self._has_decision or _NAMED.match(name):
+                self.standing.read_notice(text)
 
     @property
     def states_status(self) -> bool:
@@ -145,6 +156,8 @@ class _Record:
         has_form = self._status_text or self._is_filed or self._has_decision
         if _TEMPLATE.fullmatch(self._name):
             return bool(has_form)
+        if "template" in self._name.lower() and not record_number(self._name):
+            return self.standing.is_unfilled or (self._has_decision and not self.standing.status)
         is_blank = re.search(r"(?i)template|\btitle\b", f"{self._name} {self._title.title}")
         return self.standing.is_unfilled and bool(is_blank)
 
@@ -154,6 +167,12 @@ class _Record:
             for item in self._items:
                 item.fields["at"] = at if part else item.fields.get("at") or at
         bare = self._bare
+        if not at:  # A date that is not used stays as text.
+            bare -= {
+                id(item)
+                for name, item, text in self._dates
+                if DATE_TEXT.search(text) and name != STATUS
+            }
         if not self.is_record:
             # Elsewhere, a line such as "Status: done" may be all that there is to know.
             bare = bare & {id(item) for _, item, text in self._dates if at and _is_day(text, at)}
@@ -200,6 +219,8 @@ class _Record:
                     self._read_section(section, usual, value)
             elif is_title or (is_top and usual):
                 self._read_section(section, None if is_title else usual, value)
+            elif _CHANGES.fullmatch(section.name):
+                self._header.update(map(id, section.items))
             else:
                 is_top = False
 
@@ -267,18 +288,28 @@ class _Record:
                     standing.read_relations(found[0])
 
     def _date(self, report: Report) -> datetime | None:
-        """The first date in a field. The day on which a record ended is not its date."""
+        """The first date in a field, or else the earliest in a record's log of changes.
+
+        The day on which a record ended is not its date.
+        """
         for wanted in (DATE, STATUS, UPDATED):
             for name, item, value in self._dates:
                 if name != wanted or (name == STATUS and self.standing.has_ended):
                     continue
                 try:
-                    if at := date_in(value.partition("\n")[0][:60] if name == STATUS else value):
+                    if at := _past(
+                        date_in(value.partition("\n")[0][:60] if name == STATUS else value)
+                    ):
                         return at
                 except InvalidInput as error:
                     self._bare.discard(id(item))
                     report.warn(item.place if item else ":1", f"{error} It is not used.")
-        return None
+        logs = (each for each in self._sections if _CHANGES.fullmatch(each.name))
+        dates = []
+        for item in (item for log in logs for item in log.items) if self.is_record else ():
+            with suppress(InvalidInput):
+                dates += filter(None, [_past(date_in(item.text[:MAX_READ]))])
+        return min(dates, default=None)
 
     def _is_blank(self, item: Item, section: Section) -> bool:
         """True for a placeholder such as "TBD", or a usual heading with nothing under it."""
@@ -286,6 +317,11 @@ class _Record:
             name, _, value = section.title.partition(":")
             return section.is_usual or bool(field_name(name) and is_bare_status(value))
         return "\n" not in item.frame and bool(_PLACEHOLDER.fullmatch(item.text))
+
+
+def _past(at: datetime | None) -> datetime | None:
+    """A date still to come is that of an event or a deadline, and not of the note."""
+    return at if at and at <= to_datetime(now() + DAY) else None
 
 
 def _is_day(text: str, at: datetime) -> bool:

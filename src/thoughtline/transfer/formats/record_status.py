@@ -25,7 +25,8 @@ _WORDS: dict[Status, str] = {  # In a status with a history, the last of these w
 }
 _ANY = "|".join(_WORDS.values())
 _SUBJECT = (
-    r"(?:(?:note|warning|important|update|status|related)\W+)?(?:this(?: \w+){0,3}? )?"
+    r"(?:(?:note|warning|caution|danger|info|important|update|status|related)\W+)?"
+    r"(?:this(?: \w+){0,3}? )?"
     r"(?:(?:is|was|has|been|now|and|but|since|later|then|fully)\W+)*"
 )
 _DATED = r"[\W\d]*+"
