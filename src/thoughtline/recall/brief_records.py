@@ -33,7 +33,7 @@ _NUMBERING = re.compile(
 _NEXT_LABEL = re.compile(r"\n\W*\*\*[\w ]{1,30}(?::\*\*|\*\*:)")
 _BLOCK = re.compile(r"\n(?:\s*(?:```|~~~)\w*|(?=\|))")
 _BULLET = re.compile(r"^\s*(?:>\s*)*(?:(?:[-*+]|\d+[.)]) +)?", re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<=[.!?]) (?![a-z])|(?<=。)")
+_SENTENCE_END = re.compile(r"(?<!\.\w\.)(?<!\b(?:vs|eg|ie)\.)(?<!\betc\.)(?<=[.!?]) |(?<=。)")
 _REMARK = re.compile(r" \([^()]*\)")
 _SECTION_NAME = re.compile(r"(?:decision(?: outcome)?|summary|context|status)", re.IGNORECASE)
 
@@ -104,7 +104,7 @@ def _statement(rows: Sequence[AnyRow]) -> str:
     parts = [_SENTENCE_END.split(plain_line(_BULLET.sub("", each))) for each in texts]
     start = next((n for n, each in enumerate(parts[0][:4]) if states_a_decision(each)), 0)
     statement, *rest = parts[0][start:]
-    while rest and count_tokens(statement) < ENOUGH:
+    while rest and count_tokens(statement) < ENOUGH and not rest[0][:1].islower():
         statement += f" {rest.pop(0)}"
     is_open = not statement.endswith((".", "!", "。")) or ":\n" in texts[0][: len(statement) + 9]
     if not rest and (is_open or count_tokens(statement) < ENOUGH):

@@ -41,7 +41,11 @@ def _plain(value: Any, whole: bool) -> Any:
                 "score": round(value.score, 4),
             }
             return hit | _without_empty(
-                {"why": _plain(value.why, whole), "conflicts_with": [*value.conflicts_with]}
+                {
+                    "status": value.status,
+                    "why": _plain(value.why, whole),
+                    "conflicts_with": [*value.conflicts_with],
+                }
             )
         case Why():
             return _without_empty(
