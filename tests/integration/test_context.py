@@ -80,3 +80,18 @@ def test_a_summary_quotes_and_cites_without_repeating(either):
     for line, cited in zip(lines, summary.thought_ids, strict=True):
         assert line == f"- {either.get(cited).content} [{cited[:8]}]"
     assert 0 < len(either.summarize(budget=60).thought_ids) < len(TEAM_NOTES)
+
+
+def test_what_a_speaker_has_contradicted_since_is_left_out_but_stays_evidence(plain):
+    said = ["We decided to use RabbitMQ for the job queue.", "We decided to use Valkey for mail."]
+    old, new = (
+        plain.observe([{"role": "user", "content": text, "at": f"2026-03-0{day}"}]).thoughts[0]
+        for day, text in enumerate(said, 1)
+    )
+    plain.link(new.id, old.id, "contradicts")
+    both = "RabbitMQ or Valkey?"
+    for query in (None, both):
+        assert [hit.thought.id for hit in plain.context(query).hits] == [new.id]
+    assert said[0] in plain.context(both, include_hidden=True).text
+    assert said[0] in plain.ask(both).text
+    assert "contradicted by" in plain.context("RabbitMQ job queue").text  # Better than nothing.

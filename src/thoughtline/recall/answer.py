@@ -55,7 +55,7 @@ class _Inquiry:
     calls: int = 0
 
     def search(self, query: str, budget: int) -> None:
-        self.found[query] = context(self.session, query, self.view, budget)
+        self.found[query] = context(self.session, query, self.view, budget, keep_changed=True)
 
     @property
     def ids(self) -> list[str]:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, and_, case, or_, select
 from thoughtline.recall import digests
 from thoughtline.recall.brief_records import SIGNAL as RECORD
 from thoughtline.recall.brief_records import Decision, decisions
+from thoughtline.recall.changed import or_changed
 from thoughtline.recall.entries import LATER_VERSION, Entries
 from thoughtline.recall.packing import HEADER, Entry, Exclude, Packed, pack, without
 from thoughtline.recall.record_catalog import IS_OF_A_RECORD
@@ -198,7 +199,7 @@ def _entries(
             thought = each.hit.thought
             each.section = PINNED if thought.pinned else SECTION_OF.get(thought.kind, FACTS)
     best = sorted(ranks, key=lambda entry: _cost(entry) - ranks[entry])
-    return without(best, exclude)[:limit]
+    return without(best, or_changed(best, view, exclude))[:limit]
 
 
 def _cost(entry: Entry) -> float:

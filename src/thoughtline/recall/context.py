@@ -11,6 +11,7 @@ from itertools import count
 from sqlalchemy import Connection, bindparam, select
 
 from thoughtline.recall.brief import pack_brief
+from thoughtline.recall.changed import or_changed
 from thoughtline.recall.entries import Entries
 from thoughtline.recall.excerpts import best_sentences
 from thoughtline.recall.packing import MAX_BUDGET, Entry, Exclude, pack, without
@@ -72,8 +73,15 @@ _LESSONS_AFTER = Prepared(
 
 
 def context(
-    session: Session, query: str | None, view: View, budget: int, exclude: Exclude | None = None
+    session: Session,
+    query: str | None,
+    view: View,
+    budget: int,
+    exclude: Exclude | None = None,
+    *,
+    keep_changed: bool = False,
 ) -> Context:
+    """`keep_changed` keeps what a speaker has contradicted since, as evidence about the past."""
     check_count(budget, "budget", 1, MAX_BUDGET)
     if query is None or (isinstance(query, str) and not query.strip()):
         return pack_brief(session, view, budget, exclude)[0]
@@ -87,6 +95,7 @@ def context(
         entries = (
             _entries(connection, view, found, hits, standing) if hits or standing.rules else []
         )
+        exclude = exclude if keep_changed else or_changed(entries, view, exclude)
         packed = pack(connection, view, without(entries, exclude), budget, found.term_shares)
     text = packed.text()
     return Context(text, [e.hit for e, _ in packed.ordered()], count_tokens(text), mode, notice)
