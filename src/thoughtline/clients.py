@@ -2,22 +2,31 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from thoughtline.errors import InvalidInput
+from thoughtline.errors import Forbidden, InvalidInput
 from thoughtline.interfaces.agents import clients, config_files
 from thoughtline.interfaces.agents.clients import Client, find_client
 from thoughtline.interfaces.agents.config_files import Hooks, Part, Permissions, Plan, Server
 from thoughtline.interfaces.agents.gemini_policy import plan_policy
+from thoughtline.interfaces.agents.team_tokens import (
+    check_token,
+    check_url,
+    is_loopback,
+    saved_token,
+)
 from thoughtline.models.agent_clients import AGENTS
 from thoughtline.operations.remote import OPERATIONS
 from thoughtline.projects import DEFAULT_PROJECT, project_of, top_of
 from thoughtline.settings import APP, load_settings, saved_setting
 
 __all__ = ["Edit", "Setup", "connect", "disconnect"]
+
+CONNECT_SECONDS = 10
 
 
 class Edit(msgspec.Struct, frozen=True):
@@ -40,6 +49,8 @@ def connect(
     client: str,
     settings: Mapping[str, Any] | None = None,
     *,
+    url: str | None = None,
+    token: str | None = None,
     hooks: bool = True,
     allow: bool = True,
     llm: bool | None = None,
@@ -52,6 +63,9 @@ def connect(
         client: `claude-code`, `claude-desktop`, `cursor`, `vscode`, `codex`, `gemini-cli` or
             `opencode`.
         settings: Settings to put on the server's command line, such as `db` and `project`.
+        url: A team server, which the tools and hooks then use in place of a local store.
+        token: That server's token. It is tried, and saved in a file that only the user can read.
+            Default: the one saved earlier.
         hooks: Whether the client also gets hooks, if it has any. False removes earlier ones.
         allow: Whether Claude Code or Gemini CLI may call the tools that only read or add without
             asking. False takes that back.
@@ -68,11 +82,17 @@ def connect(
             invalid or holds a credential, or `llm` is true while an endpoint is the LLM.
         Conflict: A settings file cannot be parsed or written, changed during the call, or has
             a different server under Thoughtline's name.
+        Unauthorized: The team server refuses the token, or there is none.
+        StoreError: The team server does not answer.
     """
     found, given = find_client(client), dict(settings or {})
     file = _file(found, here)
     if here and given.get("project") is None:
         given["project"] = project_of(Path())
+    if (url := load_settings(given).server_url if url is None else url) is not None:
+        given["server_url"] = url = check_url(url)
+        if llm or given.get("db"):
+            raise InvalidInput("A team server has its own store and LLM. Leave out --db and --llm.")
     flags = clients.flags(given)
     variables, notes = ({}, []) if found.passes_variables else clients.variables(given)
     server = Server(found.section, _entry(found, given, flags, notes), variables, found.defaults)
@@ -83,13 +103,18 @@ def connect(
         notes.append("Codex runs new or changed hooks only once you trust them: type /hooks in it.")
     rules = _rules(load_settings(given).toolsets) if allow else []
     choice = None if llm is None else _llm_on(found, given, notes) if llm else _llm_off(found)
-    return _apply(found, [*_plans(found, file, server, hook, rules), choice], dry_run, notes)
+    if url and not dry_run:
+        token = saved_token(url) if token is None else check_token(token)
+        notes += _try_server(found, given, token, here)
+    login = config_files.plan_login(file, url, token)
+    return _apply(found, [login, *_plans(found, file, server, hook, rules), choice], dry_run, notes)
 
 
 def disconnect(client: str, *, here: bool = False, dry_run: bool = False) -> Setup:
     """Remove the MCP server, hooks and permissions from a client's settings. The store stays.
 
-    If Thoughtline's settings file makes this client the LLM, that setting is removed too.
+    If Thoughtline's settings file makes this client the LLM, that setting is removed too. So is
+    a team server's token, once no client uses it.
 
     Args:
         client: `claude-code`, `claude-desktop`, `cursor`, `vscode`, `codex`, `gemini-cli` or
@@ -102,10 +127,36 @@ def disconnect(client: str, *, here: bool = False, dry_run: bool = False) -> Set
         Conflict: A settings file cannot be parsed or written, or changed during the call.
     """
     found = find_client(client)
-    plans = _plans(
-        found, _file(found, here), Server(found.section, defaults=found.defaults), [], []
-    )
-    return _apply(found, [*plans, _llm_off(found)], dry_run, [])
+    file = _file(found, here)
+    plans = _plans(found, file, Server(found.section, defaults=found.defaults), [], [])
+    login = config_files.plan_login(file, None, None)
+    return _apply(found, [*plans, _llm_off(found), login], dry_run, [])
+
+
+def _try_server(client: Client, given: Mapping[str, Any], token: str, here: bool) -> list[str]:
+    """Raise unless the team server accepts the token, and return what the user should know."""
+    from thoughtline.interfaces.agents.team_server import TeamServer  # It is slow to load.
+
+    settings = load_settings(given)
+    follows_folder = client.starts_in_project or client.workspace_file or given.get("workspace")
+    if not (follows_folder or given.get("project")):
+        settings = msgspec.structs.replace(settings, project=DEFAULT_PROJECT)
+    with closing(TeamServer(settings, CONNECT_SECONDS, token)) as server:
+        access = server.access(in_project=False)
+        notes = [
+            f"{server.url} knows this token as {access['name']}, with {access['rights']} rights."
+        ]
+        try:
+            notes.append(f"From this folder, the project there is {server.access()['project']}.")
+        except Forbidden as error:
+            notes.append(f"From this folder, the memory will not work. {error}")
+    if server.url.startswith("http:") and not is_loopback(server.url):
+        notes.append(
+            "Over http, the token and your conversations travel unencrypted. Prefer https."
+        )
+    if here:
+        notes.append("The hooks are set for all repositories, so --here leaves them as they are.")
+    return notes
 
 
 def _entry(

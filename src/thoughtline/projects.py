@@ -17,6 +17,7 @@ import platformdirs
 
 from thoughtline.errors import InvalidInput
 from thoughtline.files import replacing
+from thoughtline.records.agents import FolderProjects
 from thoughtline.settings import APP
 
 DEFAULT_PROJECT = "default"
@@ -53,15 +54,16 @@ def project_of(folder: Path) -> str:
     return project
 
 
-def earlier_projects(folder: Path, *, only_recent: bool) -> list[str]:
-    """The projects that the folder's repository has had, or may have had, likeliest first."""
+def folder_projects(folder: Path) -> FolderProjects:
+    """The folder's project, and those that its repository has had or may have had."""
+    project = project_of(folder)
     if (repository := _repository(folder)) is None:
-        return []
+        return FolderProjects(project)
     note = _read_note(_root(repository)) or _Note("")
-    if only_recent:
-        return note.earlier[:1] if time.time() - note.changed_at < RECENT_SECONDS else []
+    recent = note.earlier[:1] if time.time() - note.changed_at < RECENT_SECONDS else []
     of_remotes = filter(None, map(_project_of_url, _remotes(repository).values()))
-    return [*note.earlier, _project_of_path(repository), *of_remotes]
+    ever = (*note.earlier, _project_of_path(repository), *of_remotes)
+    return FolderProjects(project, tuple(recent), ever)
 
 
 def short_name(project: str) -> str:

@@ -89,6 +89,7 @@ class Settings(msgspec.Struct, frozen=True):
     allowed_origins: tuple[str, ...] = ()
     max_body_bytes: Annotated[int, msgspec.Meta(ge=1024)] = 8_000_000
     rate_limit: Annotated[int, msgspec.Meta(ge=1)] = 3000
+    server_url: str | None = None
 
     def __repr__(self) -> str:
         return "Settings(…)"  # Some values are credentials.

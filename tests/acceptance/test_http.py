@@ -88,6 +88,13 @@ def use_every_operation(api, plain):
     assert call("reflect_on_turns")["thoughts"] == []
     quotes = [quote for line in call("explain_brief")["lines"] for quote in line["quotes"]]
     assert [quote["words"] for quote in quotes] == [said["content"]]
+    assert call("get_access") == {"name": "ops", "rights": "admin", "project": "shop"}
+    assert call("earlier_project", names={"project": "shop"}) == {"earlier": None}
+    assert call("import_note", name="/srv/AGENTS.md", text="Lint before a push.")["added"] == 1
+    assert "Lint" in call("session_context", query="lint")["text"]
+    turn = {"content": "Hello", "frame": "1", "author": "user", "thread": "t", "source": "t:1"}
+    turn |= {"at": "2026-03-02T10:00:00Z", "metadata": {"role": "user"}}
+    assert [call("observe_turns", turns=[turn])["steps"][0]["count"] for _ in "12"] == [1, 0]
     job = call("run_job", name="tidy", confirm=True)
     eventually(lambda: call("get_job", job["id"])["status"] == "succeeded")
     assert call("retry_job", job["id"], confirm=True)["error"] == "Conflict"

@@ -15,6 +15,7 @@ from thoughtline.conversations.triage import promote, triage
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.jobs.vectors import follow_up, leave_to_a_worker
 from thoughtline.records import Observation, Progress, Review, Step
+from thoughtline.records.agents import Turn
 from thoughtline.session import Session
 from thoughtline.store.journal import OpenChange
 from thoughtline.store.prepared import among
@@ -32,6 +33,7 @@ from thoughtline.transfer.intake import Intake, Resumable
 from thoughtline.transfer.locations import Root
 from thoughtline.transfer.reader import Item, Report
 from thoughtline.transfer.sources import is_bundle, locate, printable
+from thoughtline.transfer.transcripts import to_item
 
 MAX_LISTED = 1000
 USUAL_CALLS = 2
@@ -82,6 +84,28 @@ def observe_file(
         raise InvalidInput(f"Cannot import {name}. {line}{': ' * bool(line)}{first.reason}")
     observed = resumable.change, run.intake, run.report, [*run.threads]
     return _after_observing(session, *observed, embed, progress)
+
+
+def observe_turns(
+    session: Session, turns: Iterable[Turn], taken_back: Mapping[str, Iterable[str]]
+) -> Observation:
+    """Observe turns that another machine has read. A worker embeds them.
+
+    Each transcript calls its person "user". Here that becomes the actor, so that one person's
+    words are not taken for another's.
+    """
+    change, report = session.change("observe"), Report()
+    report.taken_back = {
+        check_name(thread, "thread"): {*frames} for thread, frames in taken_back.items()
+    }
+    intake = Intake(session, change, report)
+    threads: dict[str, None] = {}
+    for turn in turns:
+        author = session.actor if turn.author == message_lists.USER else turn.author
+        if row := intake.add(to_item(replace(turn, author=author)), {}):
+            threads[row["thread"]] = None
+    intake.flush()
+    return _after_observing(session, change, intake, report, [*threads], False, None)
 
 
 def reflect(

@@ -16,6 +16,7 @@ from thoughtline.facades.admin import Jobs, Reviews
 from thoughtline.facades.intents import Intents
 from thoughtline.facades.taxonomy import Taxonomy
 from thoughtline.memory import Memory
+from thoughtline.operations import agents
 from thoughtline.operations.declaration import REQUIRED
 from thoughtline.operations.operation import expose
 
@@ -113,6 +114,14 @@ _EXPOSED = [
         explain=["messages", "thread"], types={"messages": _Objects}),
     _conversations("reflect_on_turns", Memory.reflect, "adds", "POST /v1/reflections"),
     _conversations("explain_brief", Memory.brief, "reads", "GET /v1/brief/lines"),
+
+    # For the hooks of `connect --url`
+    _rest("get_access", agents.access, "reads", "GET /v1/access"),
+    _rest("session_context", agents.session_context, "reads", "POST /v1/hooks/context"),
+    _rest("earlier_project", agents.earlier_project, "reads", "POST /v1/hooks/earlier-project"),
+    _rest("observe_turns", agents.observe_turns, "adds", "POST /v1/hooks/turns",
+        types={"turns": agents.Turns}),
+    _rest("import_note", agents.import_note, "alters", "POST /v1/hooks/notes"),
 
     # Consolidation
     expose("list_unsettled", Memory.unsettled, "reads", "GET /v1/unsettled",

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from sqlalchemy import exists, func, select, union
 
-from thoughtline.projects import DEFAULT_PROJECT, earlier_projects, project_of, short_name
+from thoughtline.projects import DEFAULT_PROJECT, folder_projects, short_name
 from thoughtline.records import EarlierProject, Project
+from thoughtline.records.agents import FolderProjects
 from thoughtline.session import Session
 from thoughtline.store.former_names import present_name
 from thoughtline.store.moves import MOVABLE
@@ -41,6 +42,12 @@ def list_projects(session: Session) -> list[Project]:
 
 
 def earlier_project(session: Session, folder: Path) -> EarlierProject | None:
+    if session.project == DEFAULT_PROJECT:
+        return None
+    return earlier_among(session, folder_projects(folder))
+
+
+def earlier_among(session: Session, names: FolderProjects) -> EarlierProject | None:
     project = session.project
     if project == DEFAULT_PROJECT:
         return None
@@ -51,11 +58,12 @@ def earlier_project(session: Session, folder: Path) -> EarlierProject | None:
 
         is_new = not has_thoughts(project)
         # A project that the user has named is not the folder's.
-        if present_name(connection, project_of(folder)) != project:
+        if not names.project.isprintable() or present_name(connection, names.project) != project:
             return None
         candidates = [
             (present_name(connection, name), "this repository had it before")
-            for name in earlier_projects(folder, only_recent=not is_new)
+            for name in (names.ever if is_new else names.recent)[:MAX_COMPARED]
+            if name.isprintable()
         ]
         if is_new:
             used = distinct(connection, thoughts.c.project, MAX_COMPARED)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, or_, select
 
-from thoughtline.projects import DEFAULT_PROJECT, earlier_projects, project_of, short_name
+from thoughtline.projects import DEFAULT_PROJECT, folder_projects, project_of, short_name
 from thoughtline.store.origins import FILE
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
@@ -101,7 +101,7 @@ class Root:
 
     @cached_property
     def _earlier_names(self) -> list[str]:
-        return earlier_projects(self._top, only_recent=False) if self._top else []
+        return [*folder_projects(self._top).ever] if self._top else []
 
 
 def by_path(path: Path) -> str:

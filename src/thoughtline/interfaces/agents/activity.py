@@ -10,6 +10,7 @@ import msgspec
 import platformdirs
 
 from thoughtline.files import replacing
+from thoughtline.interfaces.agents.team_tokens import check_url
 from thoughtline.settings import APP, Settings
 
 MAX_SESSIONS = 100
@@ -27,6 +28,8 @@ class SessionState(msgspec.Struct):
     last_event: int = 0
     """A checksum of the last event, by which its second copy is known."""
     last_event_at: float = 0
+    was_refused: bool = False
+    """True once the user has been told that the team server refuses the token."""
 
 
 class Run(msgspec.Struct):
@@ -48,6 +51,8 @@ class Activity(msgspec.Struct):
     given: Batch | None = None
     learned: Batch | None = None
     has_offered_catch_up: bool = False
+    timed_out_at: float = 0
+    """When the team server last took too long, if it has not answered since."""
 
     def session(self, id: str | None) -> SessionState:
         """The session's state. Nothing is kept for an event that names no session."""
@@ -59,8 +64,9 @@ class Activity(msgspec.Struct):
 
 
 def state_folder(settings: Settings) -> Path:
-    """The folder for this store and project."""
-    name = hashlib.sha256(repr((settings.db, settings.project)).encode()).hexdigest()[:16]
+    """The folder for this project, in this store or on this team server."""
+    place = check_url(settings.server_url) if settings.server_url else settings.db
+    name = hashlib.sha256(repr((place, settings.project)).encode()).hexdigest()[:16]
     return platformdirs.user_state_path(APP) / "transcripts" / name
 
 

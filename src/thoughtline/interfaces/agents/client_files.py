@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from thoughtline.projects import top_of
+from thoughtline.text.sentences import sentences
 
 OPT_OUT_FILE = ".nomemory"
 MAX_INSTRUCTIONS = 200_000
@@ -32,12 +33,6 @@ def opt_out_file(folder: Path) -> Path | None:
     """The file that keeps this folder out of the memory, if it or a parent has one."""
     files = (each / OPT_OUT_FILE for each in (folder, *folder.parents))
     return next(filter(os.path.exists, files), None)
-
-
-def sentences(text: str) -> set[str]:
-    """The text's sentences and lines, without case, list markers, emphasis and final stops."""
-    plain = re.sub(r"(?m)^\s*(?:[-*+>]|#+|\d+[.)])\s+|[*`]", "", text).casefold()
-    return {" ".join(each.split()) for each in re.split(r"[.!](?:\s|\Z)|\n", plain)} - {""}
 
 
 def loaded_sentences(client: str, folder: Path) -> set[str]:

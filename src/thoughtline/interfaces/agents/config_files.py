@@ -15,12 +15,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import msgspec
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from thoughtline.errors import Conflict
 from thoughtline.interfaces.agents import json_editor, toml_editor
 from thoughtline.interfaces.agents.clients import HookFormat, is_our_command, redacted, shell_line
+from thoughtline.interfaces.agents.team_tokens import Login, read_logins, tokens_path
 from thoughtline.settings import APP, config_path
 
 Data = dict[str, Any]
@@ -197,6 +199,8 @@ class Plan:
     before: bytes = field(repr=False)
     after: bytes | None = field(repr=False)  # None deletes the file.
     diff: str
+    is_private: bool = False
+    """If true, only the user may read the file afterwards, whatever its mode was."""
 
 
 def plan(path: Path, parts: Sequence[Part]) -> Plan | None:
@@ -236,6 +240,30 @@ def plan_setting(name: str, value: str | None) -> Plan | None:
         document[name] = value
     diff = [f'{sign}{name} = "{each}"' for sign, each in (("-", old), ("+", value)) if each]
     return Plan(path, before, tomlkit.dumps(document).encode(), "\n".join(diff))
+
+
+def plan_login(client_file: Path, url: str | None, token: str | None) -> Plan | None:
+    """Plan to record which team server a client uses, if any. A token that none uses is deleted.
+
+    If `token` is None, the saved one stays.
+    """
+    path, old, user = tokens_path(), read_logins(), str(client_file)
+    new = {each: Login(it.token, sorted({*it.used_by} - {user})) for each, it in old.items()}
+    if url:
+        login = new.get(url, Login(""))
+        new[url] = Login(token or login.token, sorted([*login.used_by, user]))
+    new = {each: login for each, login in new.items() if login.used_by}
+    is_exposed = bool(url and old) and os.name == "posix" and path.stat().st_mode & 0o077
+    if new == old and not is_exposed:
+        return None
+    diff = [
+        f"-{each}: {'no longer used by this client' if each in new else 'its token'}"
+        for each, login in old.items()
+        if each != url and user in login.used_by
+    ]
+    diff += [f"+{url}: its token, which only you can read"] * bool(url)
+    after = msgspec.json.format(msgspec.json.encode(new)) if new else None
+    return Plan(path, _read(path), after, "\n".join(diff), is_private=True)
 
 
 def plan_plugin(path: Path, command: Sequence[str]) -> Plan | None:
@@ -327,7 +355,7 @@ def _write_temporary(plan: Plan, cleanup: ExitStack) -> Path:
         file.write(plan.after or b"")
         file.flush()
         os.fsync(handle)
-    if target.exists():
+    if target.exists() and not plan.is_private:
         with suppress(PermissionError, AttributeError):  # Windows has no chown.
             os.chown(temporary, target.stat().st_uid, target.stat().st_gid)
         shutil.copymode(target, temporary)

@@ -2,11 +2,13 @@
 
 import time
 import zlib
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
+from thoughtline.errors import Forbidden
 from thoughtline.interfaces.agents import client_files
 from thoughtline.interfaces.agents.activity import (
     MAX_GIVEN,
@@ -16,18 +18,15 @@ from thoughtline.interfaces.agents.activity import (
     SessionState,
     updating_activity,
 )
+from thoughtline.interfaces.agents.backend import TimedOut, open_backend
 from thoughtline.interfaces.agents.events import COMPACT, END, PROMPT, START, Event
 from thoughtline.interfaces.agents.observer import TranscriptQueue
 from thoughtline.projects import project_of
+from thoughtline.records.agents import Known, SessionContext
 from thoughtline.settings import Settings
 from thoughtline.text.opt_out import opt_out_in
+from thoughtline.text.sentences import digests
 
-if TYPE_CHECKING:
-    from thoughtline.memory import Memory
-    from thoughtline.records import Hit
-
-MAX_CONTEXT = 10_000
-"""In characters. Claude Code moves longer context to a file, and shows the model only its start."""
 MAX_QUERY = 1000
 WAITING_SHARE = 0.6
 """The share of the hook's timeout that a new session may wait for queued transcripts."""
@@ -35,6 +34,8 @@ REPEAT_SECONDS = 5
 """An equal event within this time is a second copy, from a client that loads two sets of hooks."""
 OPEN_SESSION_SECONDS = 300
 """A prompt has another session observed at most this often, because that may call the LLM."""
+PAUSE_SECONDS = 60
+"""After the team server has timed out, prompts do not ask it for this long."""
 SESSIONS_FOR_OFFER = 200
 
 OPTED_OUT = {
@@ -57,30 +58,83 @@ def answer(event: Event, settings: Settings) -> dict[str, Any] | None:
         _track(event, state)
         _queue_transcripts(event, state, activity, queue)
         is_first = event.name == START and not activity.has_offered_catch_up
-        activity.has_offered_catch_up |= is_first
+        is_paused = time.time() - activity.timed_out_at < PAUSE_SECONDS
 
-    text = ""
+    found = SessionContext()
     messages: list[str] = []
-    hits: list[Hit] = []
-    if event.name == START:
-        until = time.monotonic() + WAITING_SHARE * settings.hook_timeout
-        offer = _catch_up_offer(event) if is_first else ""
-        queue.wait(until)
-        text, hits = _context(settings, event, state, settings.hook_brief_budget, messages)
-        messages += [queue.take_failures(), offer]
-    elif event.name == PROMPT and (opt_out := opt_out_in(event.prompt)):
-        text = OPTED_OUT[opt_out]
-    elif event.name == PROMPT and event.prompt:
-        text, hits = _context(settings, event, state, settings.hook_prompt_budget, messages)
+    try:
+        if event.name == START:
+            found, messages = _start(settings, event, state, queue, is_first)
+        elif event.name == PROMPT and (opt_out := opt_out_in(event.prompt)):
+            found = SessionContext(OPTED_OUT[opt_out])
+        elif event.name == PROMPT and event.prompt and not is_paused:
+            found = _prompt(settings, event, state, queue)
+    except TimedOut:
+        with updating_activity(settings) as activity:
+            activity.timed_out_at = time.time()
+        raise
+    except Forbidden as error:
+        with updating_activity(settings) as activity:
+            state = activity.session(event.session)
+            was_told, state.was_refused = state.was_refused, True
+        is_news = event.name == START or not was_told
+        return event.reply("", f"Thoughtline is not available. {error}" if is_news else "")
 
     with updating_activity(settings) as activity:
         state = activity.session(event.session)
-        state.given = [*state.given, *map(_key, hits)][-MAX_GIVEN:]
+        state.given = [*state.given, *found.keys][-MAX_GIVEN:]
         state.last_event_at = time.time()
-        if hits:
-            activity.given = Batch(time.time(), [hit.thought.id for hit in hits])
+        if event.name == START:
+            activity.has_offered_catch_up, activity.timed_out_at = True, 0
+        if found.thought_ids:
+            activity.given = Batch(time.time(), [*found.thought_ids])
         activity.runs.setdefault(event.client, {})[event.name] = Run(run.at, time.time() - run.at)
-    return event.reply(text, "\n".join(filter(None, messages)))
+    return event.reply(found.text, "\n".join(filter(None, messages)))
+
+
+def _start(
+    settings: Settings, event: Event, state: SessionState, queue: TranscriptQueue, is_first: bool
+) -> tuple[SessionContext, list[str]]:
+    """The brief, and messages for the user."""
+    until = time.monotonic() + WAITING_SHARE * settings.hook_timeout
+    queue.resume()
+    with closing(open_backend(settings, for_hook=True)) as backend:
+        # This comes first: if the backend is away, it raises before any time is spent on waiting.
+        notice = backend.earlier_project_notice(event.folder)
+        offer = _catch_up_offer(event) if is_first else ""
+        queue.wait(until)
+        budget = settings.hook_brief_budget
+        brief = backend.context(None, budget, _known(event, state)) if budget else SessionContext()
+    return brief, [notice, queue.why_stalled(), queue.take_failures(), offer]
+
+
+def _prompt(
+    settings: Settings, event: Event, state: SessionState, queue: TranscriptQueue
+) -> SessionContext:
+    from thoughtline.thoughts.salience import is_filler
+
+    if not settings.hook_prompt_budget or is_filler(event.prompt):
+        return SessionContext()
+    with closing(open_backend(settings, for_hook=True)) as backend:
+        found = backend.context(
+            _query(event.prompt, settings), settings.hook_prompt_budget, _known(event, state)
+        )
+    queue.resume_if_stalled()
+    return found
+
+
+def _query(prompt: str, settings: Settings) -> str:
+    """The prompt's start. It is masked before it is cut, since half a secret looks like none."""
+    from thoughtline.text.secrets import mask
+
+    if settings.mask_secrets:
+        prompt = mask(prompt[: 10 * MAX_QUERY], set())
+    return "".join(c if c.isprintable() else " " for c in prompt[:MAX_QUERY])
+
+
+def _known(event: Event, state: SessionState) -> Known:
+    loaded = digests(client_files.loaded_sentences(event.client, event.folder))
+    return Known(tuple(state.given), None if state.is_compacted else event.session, tuple(loaded))
 
 
 def _is_repeat(event: Event, state: SessionState) -> bool:
@@ -119,7 +173,7 @@ def _queue_transcripts(
             state.queued_size, state.queued_at = size, time.time()
             grown.append(transcript)
     queue.add(grown)
-    if grown and event.name != START:  # A start does so when it waits.
+    if grown and event.name != START:  # A start does so in any case.
         queue.start_observer()
 
 
@@ -140,70 +194,3 @@ def _catch_up_offer(event: Event) -> str:
         "Thoughtline can learn from this project's earlier sessions and memory files."
         " To read them, run `thoughtline catch-up` in this folder."
     )
-
-
-def _key(hit: "Hit") -> str:
-    """A revised thought, or another passage of a long one, has a new key."""
-    return f"{hit.thought.id[:12]}{zlib.crc32(hit.passage.encode()) & 0xFFFF:04x}"
-
-
-def _was_changed(memory: "Memory", hit: "Hit") -> bool:
-    """True for a statement from a conversation that the same speaker has contradicted since.
-
-    The later one is given alone. Its label still shows the dispute, and the review stays open.
-    """
-    from thoughtline.store import stages
-
-    old = hit.thought
-    if not old.stage or old.pinned or old.outcome == "confirmed":
-        return False
-    return any(
-        new.stage == stages.PROMOTED and new.author == old.author and new.seen_at > old.seen_at
-        for new in map(memory.get, hit.conflicts_with)
-    )
-
-
-def _context(
-    settings: Settings, event: Event, state: SessionState, budget: int, messages: list[str]
-) -> tuple[str, list["Hit"]]:
-    """The brief, or the context for a prompt, without what the agent has already.
-
-    A notice for the user is added to `messages`.
-    """
-    from thoughtline.thoughts.salience import is_filler
-
-    prompt = event.prompt if event.name == PROMPT else None
-    if not budget or (prompt and is_filler(prompt)):
-        return "", []
-    from thoughtline.memory import Memory
-    from thoughtline.recall.context import context
-    from thoughtline.recall.query import read_view
-    from thoughtline.registry import derived_data
-    from thoughtline.session import open_session
-
-    given, loaded = {*state.given}, client_files.loaded_sentences(event.client, event.folder)
-
-    def is_known(hit: "Hit") -> bool:
-        was_said_here = event.session is not None and hit.thought.thread == event.session
-        if _key(hit) in given or (was_said_here and not state.is_compacted):
-            return True
-        return bool(loaded) and client_files.sentences(hit.passage) <= loaded
-
-    # If the embedding endpoint hangs, leave enough time for a keyword search.
-    timeout = min(settings.embedding_timeout, settings.hook_timeout / 5)
-    session = open_session(
-        msgspec.structs.replace(settings, embedding_timeout=timeout), derived_data
-    )
-    session.leave_downloads_to_background()
-    query = prompt and "".join(c if c.isprintable() else " " for c in prompt[:MAX_QUERY])
-    with Memory(session, owns_store=True) as memory:
-        if event.name == START and (earlier := memory.projects.earlier(event.folder)):
-            messages.append(earlier.notice)
-        view = read_view(session)
-        found = context(
-            session, query, view, budget, lambda hit: is_known(hit) or _was_changed(memory, hit)
-        )
-    if len(found.text) <= MAX_CONTEXT:
-        return found.text, found.hits
-    text = found.text[:MAX_CONTEXT].rpartition("\n- ")[0]
-    return text, found.hits[: text.count("\n- ")]

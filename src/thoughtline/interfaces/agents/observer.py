@@ -7,24 +7,27 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from thoughtline.errors import StoreError, ThoughtlineError
+from thoughtline.errors import ThoughtlineError
 from thoughtline.files import replacing
 from thoughtline.interfaces.agents.activity import Batch, state_folder, updating_activity
-from thoughtline.interfaces.agents.events import is_from_codex
+from thoughtline.interfaces.agents.backend import UNAVAILABLE, Backend, open_backend
 from thoughtline.settings import Settings
 
 if TYPE_CHECKING:
     from thoughtline.records import Observation
 
 MAX_LEARNED = 20
-MAX_EMBEDDED = 2000
-"""Embed at most this many of the newest thoughts. A larger backlog is left to a worker."""
+RETRY_SECONDS = 60
+"""After a stall, a prompt starts another observer at most this often."""
+
+_CLIENTS = {"rollout-": "codex", "session-": "gemini", "ses_": "opencode"}
+"""The client that wrote a transcript, by how the file's name starts."""
 
 
 class TranscriptQueue:
@@ -33,6 +36,7 @@ class TranscriptQueue:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.folder = state_folder(settings)
+        self._stalled = self.folder / "stalled"
 
     def add(self, transcripts: Sequence[Path]) -> None:
         for transcript in transcripts:
@@ -45,12 +49,36 @@ class TranscriptQueue:
             with suppress(FileNotFoundError):  # An observer has just finished it.
                 yield entry, Path(os.fsdecode(entry.read_bytes()))
 
-    def wait(self, until: float) -> None:
-        """Start an observer if there is work, and wait for all but its second tries."""
+    def resume(self) -> None:
+        """Start an observer if there is work."""
         if any(self.folder.glob("*.waiting")) or any(self.folder.glob("*.unread")):
             self.start_observer()
+        else:
+            self._stalled.unlink(missing_ok=True)
+
+    def resume_if_stalled(self) -> None:
+        with suppress(FileNotFoundError):
+            if time.time() - self._stalled.stat().st_mtime > RETRY_SECONDS:
+                self.resume()
+
+    def wait(self, until: float) -> None:
+        """Wait for the observer to finish all but its second tries, or to stall."""
         while any(self.folder.glob("*.waiting")) and time.monotonic() < until:
+            if self._stalled.exists():
+                return
             time.sleep(0.03)
+
+    def stall(self, cause: object) -> None:
+        """Record why no transcript can be observed now. They all stay queued."""
+        with replacing(self._stalled) as file:
+            line = " ".join(f"Thoughtline keeps transcripts for later. {cause}".splitlines())
+            file.write_text(line, "utf-8", "replace")
+
+    def why_stalled(self) -> str:
+        try:
+            return self._stalled.read_text("utf-8")
+        except FileNotFoundError:
+            return ""
 
     def fail(self, transcript: Path, cause: object) -> None:
         """Keep the transcript for the next try, unless it is gone. The user is told once."""
@@ -92,6 +120,7 @@ class TranscriptQueue:
 
     def start_observer(self) -> None:
         """Start a detached process. Settings may hold a password, so they go through a pipe."""
+        self._stalled.unlink(missing_ok=True)
         observer = subprocess.Popen(
             [sys.executable, "-P", "-m", "thoughtline.interfaces.agents.observer"],
             stdin=subprocess.PIPE,
@@ -120,31 +149,34 @@ def observe_waiting(settings: Settings) -> None:
     with FileLock(queue.folder / "lock") as lock:
         if not (waiting := [*queue.entries("waiting"), *queue.entries("unread")]):
             return
-        from thoughtline.memory import Memory
-        from thoughtline.registry import derived_data
-        from thoughtline.session import open_session
+        try:
+            with closing(open_backend(settings)) as backend:
+                for entry, transcript in waiting:
+                    _observe(backend, settings, queue, transcript)
+                    if entry.suffix == ".waiting":
+                        entry.unlink()
+                lock.release()
+                backend.embed(concurrency=1)
+        except UNAVAILABLE as error:
+            queue.stall(error)
 
-        # If the store cannot be opened, the entries stay, and the next session shows the error.
-        session = open_session(settings, derived_data)
-        with Memory(session.using(None, "hook:claude-code"), owns_store=True) as memory:
-            for_codex = Memory(session.using(None, "hook:codex"), owns_store=False)
-            for entry, transcript in waiting:
-                observer = for_codex if is_from_codex(transcript) else memory
-                try:
-                    result = observer.observe_file(transcript, embed=False)
-                except Exception as error:
-                    is_ours = isinstance(error, ThoughtlineError)
-                    queue.fail(transcript, error if is_ours else type(error).__name__)
-                    if isinstance(error, StoreError):
-                        return
-                else:
-                    queue.succeed(transcript)
-                    queue.report(result)
-                    note_learned(settings, result)
-                if entry.suffix == ".waiting":
-                    entry.unlink()
-            lock.release()
-            memory.backfill(limit=MAX_EMBEDDED, concurrency=1)
+
+def _observe(
+    backend: Backend, settings: Settings, queue: TranscriptQueue, transcript: Path
+) -> None:
+    clients = (client for start, client in _CLIENTS.items() if transcript.name.startswith(start))
+    actor = f"hook:{next(clients, 'claude-code')}"
+    try:
+        result = backend.observe(transcript, actor)
+    except UNAVAILABLE:
+        raise
+    except Exception as error:
+        is_ours = isinstance(error, ThoughtlineError)
+        queue.fail(transcript, error if is_ours else type(error).__name__)
+    else:
+        queue.succeed(transcript)
+        queue.report(result)
+        note_learned(settings, result)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,25 @@
 """Reports what the hooks have done for a folder, and reads what was said before they existed."""
 
-from contextlib import suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from thoughtline import clients
-from thoughtline.errors import InvalidInput, NotFound, StoreError, ThoughtlineError
+from thoughtline.errors import InvalidInput, NotFound, ThoughtlineError
 from thoughtline.interfaces.agents import client_files
 from thoughtline.interfaces.agents.activity import Batch, read_activity
+from thoughtline.interfaces.agents.backend import UNAVAILABLE, Backend, open_backend
 from thoughtline.interfaces.agents.clients import client_names, find_client
-from thoughtline.interfaces.agents.observer import MAX_EMBEDDED, TranscriptQueue, note_learned
-from thoughtline.memory import Memory
+from thoughtline.interfaces.agents.observer import TranscriptQueue, note_learned
+from thoughtline.interfaces.agents.team_tokens import check_url, read_logins, server_of
+from thoughtline.projects import project_of, top_of
 from thoughtline.records import Progress, Thought
-from thoughtline.settings import Settings
+from thoughtline.settings import Settings, load_settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +50,8 @@ class Status:
     waiting: list[str]
     unread: list[str]
     problems: list[str]
+    server: str | None = None
+    """The team server's URL, or None for a local store."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,76 +62,116 @@ class CatchUp:
     """The new turns and notes."""
     problems: list[str]
     dry_run: bool
+    server: str | None = None
 
 
-def status(memory: Memory, settings: Settings) -> Status:
+def status(given: Mapping[str, Any]) -> Status:
+    connected, problems = _connected()
+    try:
+        settings = _settings(given, connected)
+    except _Ambiguous as error:
+        settings, problems = _settings(given, {}), [*problems, f"This is the local store. {error}"]
     activity, queue = read_activity(settings), TranscriptQueue(settings)
-    connected, problems = [], []
-    for name in client_names():
+    batches = activity.given, activity.learned
+    with closing(open_backend(settings)) as backend:
         try:
-            if _is_connected(name):
-                connected.append(name)
-        except ThoughtlineError as error:
-            problems.append(f"{name}: {error}")
+            project, loaded = backend.project(), [_load(backend, batch) for batch in batches]
+            problems += filter(None, [queue.why_stalled()])
+        except UNAVAILABLE as error:
+            project, loaded = str(settings.project), [_load(None, batch) for batch in batches]
+            problems.append(str(error))
     opt_out = client_files.opt_out_file(Path.cwd())
     return Status(
-        project=memory.project,
+        project=project,
         opt_out_file=str(opt_out) if opt_out else None,
-        connected=connected,
+        connected=[*connected],
         runs=[
             HookRun(client, event, datetime.fromtimestamp(run.at, UTC), run.seconds)
             for client, runs in activity.runs.items()
             for event, run in runs.items()
         ],
-        given=_load(memory, activity.given),
-        learned=_load(memory, activity.learned),
-        waiting=[str(transcript) for _, transcript in queue.entries("waiting")],
+        given=loaded[0],
+        learned=loaded[1],
+        waiting=[*dict.fromkeys(str(transcript) for _, transcript in queue.entries("waiting"))],
         unread=[str(transcript) for _, transcript in queue.entries("unread")],
         problems=problems,
+        server=settings.server_url,
     )
 
 
-def _is_connected(name: str) -> bool:
-    """True if `disconnect` would find something to remove, for the user or for this repository."""
-    places = [False, True] if find_client(name).workspace_file else [False]
-    return any(clients.disconnect(name, here=here, dry_run=True).edits for here in places)
+class _Ambiguous(InvalidInput):
+    """The connected clients do not all use one memory."""
 
 
-def _load(memory: Memory, batch: Batch | None) -> Thoughts | None:
+def _settings(given: Mapping[str, Any], connected: Mapping[str, str | None]) -> Settings:
+    """The hooks' settings. Unless a store or a server is named, the server is the clients'."""
+    settings, urls = load_settings(given), {*connected.values()}
+    url = None if given.get("db") and not given.get("server_url") else settings.server_url
+    if not (url or given.get("db")):
+        if len(urls) > 1:
+            uses = (f"{name} uses {each or 'a local store'}" for name, each in connected.items())
+            raise _Ambiguous(f"The clients differ: {', '.join(uses)}. Choose with --url or --db.")
+        url = next(iter(urls), None)
+    project = project_of(settings.folder) if settings.project is None else settings.project
+    return replace(settings, server_url=check_url(url) if url else None, project=project)
+
+
+def _connected() -> tuple[dict[str, str | None], list[str]]:
+    """Each connected client with its team server, if any, and what could not be read."""
+    connected, problems = {}, []
+    for name in client_names():
+        client = find_client(name)
+        files = {False: client.file}
+        if client.workspace_file:
+            files[True] = top_of(Path()) / client.workspace_file
+        try:
+            for here, file in files.items():
+                if clients.disconnect(name, here=here, dry_run=True).edits:
+                    connected[name] = server_of(file)
+        except ThoughtlineError as error:
+            problems.append(f"{name}: {error}")
+    return connected, problems
+
+
+def _load(backend: Backend | None, batch: Batch | None) -> Thoughts | None:
+    """Without a backend, only the time is known."""
     if batch is None:
         return None
-    thoughts = []
+    at, thoughts = datetime.fromtimestamp(batch.at, UTC), []
+    if backend is None:
+        return Thoughts(at, [], 0)
     for id in batch.ids:
         with suppress(NotFound):
-            thoughts.append(memory.get(id))
-    return Thoughts(datetime.fromtimestamp(batch.at, UTC), thoughts, len(batch.ids) - len(thoughts))
+            thoughts.append(backend.get(id))
+    return Thoughts(at, thoughts, len(batch.ids) - len(thoughts))
 
 
-def catch_up(
-    memory: Memory, settings: Settings, dry_run: bool, progress: Progress | None
-) -> CatchUp:
+def catch_up(given: Mapping[str, Any], dry_run: bool, progress: Progress | None) -> CatchUp:
     if opt_out := client_files.opt_out_file(folder := Path.cwd()):
         raise InvalidInput(f"{opt_out} keeps this folder out of the memory. Delete it first.")
+    settings = _settings(given, _connected()[0] if read_logins() else {})
     sessions, notes = client_files.earlier_sessions(folder), client_files.memory_files(folder)
     added, problems = 0, []
     files = [] if dry_run else [*notes, *sessions]
-    for done, file in enumerate(files, 1):
-        try:
-            if file in notes:
-                imported = memory.import_file(file, embed=False)
-                count, skipped = imported.added, imported.skipped
+    with closing(open_backend(settings)) as backend:
+        for done, file in enumerate(files, 1):
+            try:
+                if file in notes:
+                    imported = backend.import_note(file)
+                    count, skipped = imported.added, imported.skipped
+                else:
+                    note_learned(settings, observed := backend.observe(file))
+                    count, skipped = observed.steps[0].count, observed.skipped
+            except UNAVAILABLE:
+                raise
+            except ThoughtlineError as error:
+                problems.append(f"{file} was not read. {error}")
             else:
-                note_learned(settings, observed := memory.observe_file(file, embed=False))
-                count, skipped = observed.steps[0].count, observed.skipped
-        except StoreError:
-            raise
-        except ThoughtlineError as error:
-            problems.append(f"{file} was not read. {error}")
-        else:
-            added += count
-            problems += [f"{file}: {len(skipped)} items could not be read."] * bool(skipped)
-        if progress:
-            progress("Reading", done, len(files))
-    if added:
-        memory.backfill(limit=MAX_EMBEDDED)
-    return CatchUp([*map(str, sessions)], [*map(str, notes)], added, problems, dry_run)
+                added += count
+                problems += [f"{file}: {len(skipped)} items could not be read."] * bool(skipped)
+            if progress:
+                progress("Reading", done, len(files))
+        if added:
+            backend.embed()
+    found = [*map(str, sessions)], [*map(str, notes)]
+    return CatchUp(*found, added, problems, dry_run, settings.server_url)

@@ -45,6 +45,7 @@ def connect(
     settings: dict[str, str],
     client: str,
     *,
+    url: str | None = None,
     hooks: bool = True,
     allow: bool = True,
     download: bool = True,
@@ -56,6 +57,8 @@ def connect(
 
     Args:
         client: claude-code, claude-desktop, cursor, vscode, codex, gemini-cli or opencode.
+        url: Use this team server in place of a local store. Its token is asked for, or read from
+            standard input or THOUGHTLINE_TOKEN.
         hooks: Whether the client gets the hooks too.
         allow: Whether Claude Code or Gemini CLI may call tools that only read or add unasked.
         download: Whether to download the local models now. A client may lack your proxy settings.
@@ -66,8 +69,15 @@ def connect(
     """
     from thoughtline import clients
     from thoughtline.interfaces.agents.clients import llm_offer
+    from thoughtline.settings import load_settings
 
     apply = partial(clients.connect, client, settings, hooks=hooks, allow=allow, here=here)
+    if (url := load_settings(settings).server_url if url is None else url) is not None:
+        planned = apply(url=url, llm=llm, dry_run=True)  # Any error comes before a question.
+        if dry_run:
+            return planned
+        _announce_permissions(planned)
+        return apply(url=url, token=_read_token(), llm=llm)
     if not dry_run:
         _announce_permissions(apply(llm=llm, dry_run=True))  # Any error comes before a question.
         if download:
@@ -78,6 +88,16 @@ def connect(
         return apply(llm=agrees(f"{offer} Turn that on?") or None)
     setup = apply(dry_run=dry_run)
     return replace(setup, notes=(*setup.notes, f"{offer} To turn that on, add --llm."))
+
+
+def _read_token() -> str | None:
+    """It is no option, because every process can see a command line. None keeps the saved one."""
+    if token := os.environ.get("THOUGHTLINE_TOKEN"):
+        return token
+    if not sys.stdin.isatty():
+        return sys.stdin.buffer.readline(1000).decode(errors="replace").strip() or None
+    question = "The server's token (Enter keeps a saved one)"
+    return click.prompt(question, "", hide_input=True, show_default=False, err=True) or None
 
 
 def _announce_permissions(planned: "Setup") -> None:

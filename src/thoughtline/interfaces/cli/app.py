@@ -118,7 +118,7 @@ def build_command(
         db: str | None, project: str | None, as_json: bool, settings: Sequence[str], **given: Any
     ) -> None:
         stated = _stated(db, project, settings)
-        with _open(stated) if opens else nullcontext(stated) as memory:
+        with open_memory(stated) if opens else nullcontext(stated) as memory:
             parsed = {n: syntax[n].parse(given[n]) for n in given if n in syntax}
             result, show = run(memory, **given | parsed)
         if result is None:
@@ -135,7 +135,7 @@ def build_command(
     return click.Command(name, callback=callback, params=params, help=help)
 
 
-def _open(settings: dict[str, Any]) -> Memory:
+def open_memory(settings: dict[str, Any]) -> Memory:
     # Opening imports SQLAlchemy and NumPy, which makes many objects and no garbage. Collecting
     # among them would only slow the start.
     gc.disable()

@@ -8,17 +8,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from thoughtline.errors import InvalidInput
-from thoughtline.interfaces.cli.app import expose
+from thoughtline.interfaces.cli.app import expose, open_memory
 from thoughtline.interfaces.cli.terminal import warn
 from thoughtline.memory import Memory
+from thoughtline.settings import load_settings
 from thoughtline.telemetry import exporting
 
 
-def mcp(memory: Memory) -> None:
+def mcp(given: dict[str, str]) -> None:
     """Serve MCP on standard input and output."""
-    from thoughtline.interfaces.mcp.server import serve_stdio
+    if (settings := load_settings(given)).server_url:
+        from thoughtline.interfaces.mcp.proxy import serve_proxy
 
-    with exporting():
+        serve_proxy(settings)
+        return
+    with open_memory(given) as memory, exporting():
+        from thoughtline.interfaces.mcp.server import serve_stdio
+
         serve_stdio(memory)
 
 
@@ -104,7 +110,7 @@ def _until_stopped(memory: Memory) -> Iterator[None]:
         yield
 
 
-expose("mcp", mcp)
+expose("mcp", mcp, opens=False)
 expose("serve", serve)
 expose("ui", ui)
 expose("demo", demo, opens=False)

@@ -3,13 +3,9 @@
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from thoughtline.interfaces.cli.app import expose
 from thoughtline.interfaces.cli.terminal import print_table, say, warn
-from thoughtline.memory import Memory
 from thoughtline.records import SHORT_ID, Progress
-from thoughtline.settings import Settings
 
 if TYPE_CHECKING:
     from thoughtline.interfaces.agents.status import CatchUp, Status, Thoughts
@@ -17,32 +13,39 @@ if TYPE_CHECKING:
 MAX_LINE = 100
 
 
-def status(memory: Memory) -> "Status":
-    """Show this folder's clients and hooks, and what was last given and learned."""
+def status(settings: dict[str, str], *, url: str | None = None) -> "Status":
+    """Show this folder's clients and hooks, and what was last given and learned.
+
+    Args:
+        url: The team server. Default: the one that the connected clients use, if any.
+    """
     from thoughtline.interfaces.agents import status
 
-    return status.status(memory, _settings(memory))
+    return status.status({"server_url": url} | settings)
 
 
 def catch_up(
-    memory: Memory, *, dry_run: bool = False, progress: Progress | None = None
+    settings: dict[str, str],
+    *,
+    url: str | None = None,
+    dry_run: bool = False,
+    progress: Progress | None = None,
 ) -> "CatchUp":
     """Read this project's earlier sessions with coding agents, and its memory files.
 
     Args:
+        url: The team server. Default: the one that the connected clients use, if any.
         dry_run: Only list the files.
     """
     from thoughtline.interfaces.agents import status
 
-    return status.catch_up(memory, _settings(memory), dry_run, progress)
-
-
-def _settings(memory: Memory) -> Settings:
-    return replace(memory.settings, project=memory.project)
+    return status.catch_up({"server_url": url} | settings, dry_run, progress)
 
 
 def _show_status(status: "Status") -> None:
     say(f"Project: {status.project}")
+    if status.server:
+        say(f"Team server: {status.server}")
     say(f"Connected: {', '.join(status.connected) or 'no client. Run `thoughtline connect`.'}")
     if status.opt_out_file:
         say(f"The hooks leave this folder alone, because of {status.opt_out_file}.")
@@ -84,8 +87,10 @@ def _show_catch_up(result: "CatchUp") -> None:
         warn(problem)
     found = f"Sessions: {len(result.sessions)}. Memory files: {len(result.memory_files)}."
     added = "Nothing was read." if result.dry_run else f"New turns and notes: {result.added}."
-    say(f"{found} {added}")
+    say(f"{found} {added}" + (f" Team server: {result.server}" if result.server else ""))
 
 
-expose("status", status, _show_status)
-expose("catch-up", catch_up, _show_catch_up, failed=lambda result: bool(result.problems))
+expose("status", status, _show_status, opens=False)
+expose(
+    "catch-up", catch_up, _show_catch_up, failed=lambda result: bool(result.problems), opens=False
+)

@@ -39,7 +39,10 @@ def serve_stdio(memory: Memory) -> None:
         lambda context: memory.using(actor=_actor(context)), memory.settings.toolsets, remote=False
     )
     memory.warm_up()
+    run_on_stdio(server)
 
+
+def run_on_stdio(server: Server[Any]) -> None:
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
@@ -74,11 +77,13 @@ def build_server(
             said = (
                 error if isinstance(error, ThoughtlineError) and not remote else public_error(error)
             )
-            return types.CallToolResult(content=[_text(str(said))], is_error=True)
-        structured = compact(result, whole=tool.name == "get_thought")
-        text = json.dumps(structured, ensure_ascii=False, separators=(",", ":"))
-        return types.CallToolResult(content=[_text(text)], structured_content=structured)
+            return tool_result(str(said))
+        return tool_result(compact(result, whole=tool.name == "get_thought"))
 
+    return new_server(list_tools, call_tool)
+
+
+def new_server(list_tools: Callable[..., Any], call_tool: Callable[..., Any]) -> Server[Any]:
     return Server(
         "thoughtline",
         version=version("thoughtline"),
@@ -86,6 +91,14 @@ def build_server(
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+def tool_result(outcome: dict[str, Any] | str) -> types.CallToolResult:
+    """A tool's answer, from its data or from an error's message."""
+    if isinstance(outcome, str):
+        return types.CallToolResult(content=[_text(outcome)], is_error=True)
+    text = json.dumps(outcome, ensure_ascii=False, separators=(",", ":"))
+    return types.CallToolResult(content=[_text(text)], structured_content=outcome)
 
 
 def _actor(context: _Context) -> str:

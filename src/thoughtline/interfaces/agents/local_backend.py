@@ -1,0 +1,52 @@
+"""The `Backend` for a store that this process opens."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from thoughtline.memory import Memory
+from thoughtline.recall.session_context import session_context
+from thoughtline.records import Import, Observation, Thought
+from thoughtline.records.agents import Known, SessionContext
+from thoughtline.registry import derived_data
+from thoughtline.session import open_session
+from thoughtline.settings import Settings
+
+MAX_EMBEDDED = 2000
+"""Embed at most this many of the newest thoughts. A larger backlog is left to a worker."""
+
+
+class LocalBackend:
+    def __init__(self, settings: Settings, for_hook: bool) -> None:
+        if for_hook:  # If the embedding endpoint hangs, leave enough time for a keyword search.
+            timeout = min(settings.embedding_timeout, settings.hook_timeout / 5)
+            settings = replace(settings, embedding_timeout=timeout)
+        self._session = open_session(settings, derived_data)
+        if for_hook:
+            self._session.leave_downloads_to_background()
+        self._memory = Memory(self._session, owns_store=True)
+
+    def project(self) -> str:
+        return self._memory.project
+
+    def earlier_project_notice(self, folder: Path) -> str:
+        earlier = self._memory.projects.earlier(folder)
+        return earlier.notice if earlier else ""
+
+    def context(self, query: str | None, budget: int, known: Known) -> SessionContext:
+        return session_context(self._session, query, budget, known)
+
+    def get(self, id: str) -> Thought:
+        return self._memory.get(id)
+
+    def observe(self, transcript: Path, actor: str | None = None) -> Observation:
+        return self._memory.using(actor=actor).observe_file(transcript, embed=False)
+
+    def import_note(self, note: Path) -> Import:
+        return self._memory.import_file(note, embed=False)
+
+    def embed(self, concurrency: int | None = None) -> None:
+        self._memory.backfill(limit=MAX_EMBEDDED, concurrency=concurrency)
+
+    def close(self) -> None:
+        self._memory.close()
