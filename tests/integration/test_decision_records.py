@@ -67,6 +67,16 @@ def test_the_last_successor_comes_even_if_it_shares_no_word_with_the_query(plain
     assert "systemd timers" in plain.context("cron").text
 
 
+def test_a_successors_decision_goes_before_its_retelling_of_the_old_one(plain):
+    record("0001.md", "1. Banners", "Superseded by 2", "Banners are green.", "2018-01-01")
+    new = record("0002.md", "2. Themes", "Accepted", "Each team picks a theme.")
+    new.write_text(new.read_text().replace("people must wait", "so far all banners were green"))
+    plain.import_file("adr")
+    first, second, third, *_ = (hit.passage for hit in plain.recall("Banners are green").hits)
+    assert "picks a theme" in first + second
+    assert "Banners are green" in third
+
+
 def test_a_question_about_the_past_gets_the_record_that_held_then(plain):
     retention()
     plain.import_file("adr")
@@ -140,6 +150,9 @@ def test_the_brief_follows_a_users_changes_to_a_decision(plain):
     decided = next(each for each in plain.browse() if "90 days" in each.content)
     plain.revise(decided.id, content="Logs are kept for a year.")
     assert "a year. (0002.md)" in plain.context().text
+    plain.revise(decided.id, pinned=True)
+    assert plain.context().text.count("a year") == 1
+    assert "hold too" not in plain.context().text
     plain.erase(decided.id)
     assert "Logs are kept" not in plain.context().text
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from thoughtline.recall.record_catalog import IS_SUMMARY, Record, catalog_of, line_of
+from thoughtline.recall.record_catalog import COLUMNS, IS_SUMMARY, Record, catalog_of, line_of
 from thoughtline.records import Hit, Why
 from thoughtline.session import Session
 from thoughtline.store.decision_records import DECISION_LABEL, states_a_decision
@@ -64,15 +64,16 @@ def decisions(
 ) -> tuple[list[Decision], int]:
     """Up to `limit` records, and how many hold in all. Those that hold come first, latest first."""
     catalog = catalog_of(session, connection, view)
-    if not catalog.nbytes and view.as_of is None:
+    if not catalog and view.as_of is None:
         return [], 0
-    columns = thoughts.c["key", "document", "source", "at", "metadata"]
-    is_sound = thoughts.c.outcome.is_distinct_from("refuted"), ~thoughts.c.pinned
-    query = select(*columns).where(view.where(), thoughts.c.document.is_not(None), IS_SUMMARY)
-    keys: dict[Record, list[int]] = defaultdict(list)
-    for row in sorted(connection.execute(query.where(*is_sound)), key=line_of):
+    is_sound = thoughts.c.outcome.is_distinct_from("refuted")
+    query = select(*COLUMNS).where(view.where(), thoughts.c.document.is_not(None), IS_SUMMARY)
+    summaries: dict[Record, list[AnyRow]] = defaultdict(list)
+    for row in sorted(connection.execute(query.where(is_sound)), key=line_of):
         if record := catalog.record_of(row):
-            keys[record].append(row.key)
+            summaries[record].append(row)
+    # A pinned decision is in the brief already, in full.
+    keys = {r: [row.key for row in own] for r, own in summaries.items() if not own[0].pinned}
     standings = {record: catalog.standing(record, view) for record in keys}
     order = sorted(keys, key=lambda r: (standings[r].holds, r.at, r.info.number or 0), reverse=True)
     chosen = order[:limit]

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from thoughtline.recall.newer_first import EDGE, lifted, unfound
 from thoughtline.recall.query import Query
 from thoughtline.recall.ranker import SCALE
-from thoughtline.recall.record_catalog import Record, Standing, catalog_of
+from thoughtline.recall.record_catalog import COLUMNS, Record, Standing, catalog_of
 from thoughtline.records import Hit
 from thoughtline.session import Session
 from thoughtline.store.decision_records import KEY
@@ -46,8 +46,7 @@ class Records:
         """Give hits their status. One that does not hold is no later version, and no rival."""
         ids = {hit.thought.id for hit in hits if KEY in hit.thought.metadata}
         ids |= {id for hit in hits for id in hit.conflicts_with}
-        columns = thoughts.c["id", "key", "document", "source", "at", "metadata"]
-        query = select(*columns).where(among(thoughts.c.id, values=[*ids]))
+        query = select(*COLUMNS).where(among(thoughts.c.id, values=[*ids]))
         rows = [row for row in (connection.execute(query) if ids else ()) if KEY in row.metadata]
         if not rows:
             return hits
@@ -63,14 +62,14 @@ class Records:
             return hits
         by_id = {hit.thought.id: hit for hit in hits}
 
-        def put_ahead(new: Hit, old: Hit) -> None:
+        def put_ahead(new: Hit, old: Hit, steps: int = 1) -> None:
             if by_id.get(new.thought.id, new).score <= old.score:
-                by_id[new.thought.id] = lifted(new, old.score * EDGE, SIGNAL)
+                by_id[new.thought.id] = lifted(new, old.score * EDGE**steps, SIGNAL)
 
         for old in hits[:FOLLOWED]:
             if self._must_yield(old):
-                for new in self._successors(old, hits):
-                    put_ahead(new, old)
+                for steps, new in enumerate(reversed(self._successors(old, hits)), 1):
+                    put_ahead(new, old, steps)
         first = max(by_id.values(), key=lambda hit: hit.score)
         if self._must_yield(first) and (rivals := [h for h in hits if self._may_pass(h, first)]):
             put_ahead(rivals[0], first)
@@ -105,16 +104,19 @@ class Records:
         return any(first <= period.last < ended for period in self._query.periods)
 
     def _successors(self, old: Hit, hits: list[Hit]) -> list[Hit]:
-        """For each record that replaces `old`, its best hit, or else its decision."""
+        """For each record that replaces `old`, its decision and its best hit.
+
+        The best hit alone could mislead: it is often the context, which retells the old decision.
+        """
         found = []
         for record in self._found[old.thought.id][1].current:
-            own = (hit for hit in hits if self._found.get(hit.thought.id, [None])[0] is record)
-            if best := next(own, None):
-                found.append(best)
-                continue
-            with self._session.database.read() as connection:
-                if decision := unfound(self._session, connection, self._view, record.key):
-                    found += self.marked(connection, [decision])
+            own = [hit for hit in hits if self._found.get(hit.thought.id, [None])[0] is record]
+            decision = [hit for hit in own if hit.thought.id == record.id]
+            if not decision:
+                with self._session.database.read() as connection:
+                    missed = unfound(self._session, connection, self._view, record.key)
+                    decision = self.marked(connection, [missed] if missed else [])
+            found += [*decision, *(hit for hit in own[:1] if hit not in decision)]
         return found
 
     def _may_pass(self, hit: Hit, first: Hit) -> bool:

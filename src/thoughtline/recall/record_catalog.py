@@ -20,6 +20,8 @@ from thoughtline.store.rows import AnyRow
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
 
+COLUMNS = thoughts.c["key", "id", "document", "source", "at", "metadata", "pinned"]
+"""What a row needs for `Catalog.record_of`."""
 IS_OF_A_RECORD = thoughts.c.metadata[KEY].as_string().is_not(None)
 IS_SUMMARY = thoughts.c.metadata[KEY, "is_summary"].as_string().is_not(None)
 BYTES_PER_RECORD = 1500
@@ -38,7 +40,8 @@ class Record:
     at: int
     info: RecordInfo
     key: int
-    """The key of the thought that states its decision."""
+    id: str
+    """The key and the ID of the thought that states its decision."""
     successors: list["Record"] = field(default_factory=list)
     amendments: list["Record"] = field(default_factory=list)
 
@@ -76,6 +79,9 @@ class Catalog:
                     other.successors.append(record)
                 for other in self._named(record, info.amends):
                     other.amendments.append(record)
+
+    def __len__(self) -> int:
+        return len(self._records)
 
     @property
     def nbytes(self) -> int:
@@ -151,8 +157,7 @@ def catalog_of(session: Session, connection: Connection, view: View) -> Catalog:
     """The live records of the view's scopes, whatever its time and filters."""
 
     def load() -> Catalog:
-        columns = thoughts.c["key", "document", "source", "at", "metadata"]
-        query = select(*columns).where(view.in_scope(), View(view.project).live())
+        query = select(*COLUMNS).where(view.in_scope(), View(view.project).live())
         return Catalog(
             connection.execute(query.where(thoughts.c.document.is_not(None), IS_SUMMARY))
         )
@@ -192,7 +197,7 @@ def _record_of(row: AnyRow) -> Record | None:
         return None
     source = row.source or ""
     file = source if info.part or not line_of(row) else source.rpartition(":")[0]
-    return Record(row.document, file, row.at, info, row.key)
+    return Record(row.document, file, row.at, info, row.key, row.id)
 
 
 def _written(records: Iterable[Record], view: View) -> list[Record]:
