@@ -16,7 +16,7 @@ import pytest
 from chats import claude_code, lines
 from forked import run
 from mcp import Client, StdioServerParameters
-from real_clients import sandbox
+from real_clients import ToolCall, sandbox
 from support import AWS_KEY, LoopbackServer, eventually, run_json, serving
 
 from thoughtline import clients
@@ -348,10 +348,14 @@ def test_the_real_codex_starts_without_the_server_and_its_words_arrive_later(pla
             done = box.run("thoughtline", "connect", "codex", "--url", url, stdin=secret)
             assert done.returncode == 0, done.stderr
         box.trust_codex_hooks()
-        assert "capture_thought" in first_request(DECISION)
+        assert "mcp__thoughtline" in first_request(DECISION)
         eventually(lambda: not box.processes())
+        call = ToolCall("capture_thought", {"content": "Refunds take a week"}, "mcp__thoughtline")
+        replies = iter([call])
+        box.model.script = lambda _: next(replies, "Done.")
         with team_server():
             assert DECISION in first_request("Add a worker to the job queue.")
         eventually(lambda: not box.processes())
         assert box.files_with(secret) == [box.home / ".thoughtline/tokens.json"]
-    assert turns(plain.using(project="default")).count(DECISION) == 1
+    assert turns(team := plain.using(project="default")).count(DECISION) == 1
+    assert team.history(action="capture")[0].actor == "ana"
