@@ -266,3 +266,23 @@ def test_a_session_starts_with_a_notice_when_the_remote_has_changed(monkeypatch)
     assert (
         "merge example.org/kim/till example.org/firm/pos" in hook("SessionStart")["systemMessage"]
     )
+
+
+@sqlite_only
+def test_hooks_keep_a_registered_folder_current(plain):
+    def stored():
+        return [each.content for each in plain.browse()]
+
+    (note := Path("docs/deploy.txt")).parent.mkdir()
+    note.write_text("Releases go out on Tuesday")
+    plain.folders.add("docs")
+    note.write_text("Releases go out on Thursday")
+    hook("UserPromptSubmit", *NO_MODEL, prompt="When do releases go out?")
+    eventually(lambda: stored() == ["Releases go out on Thursday"])
+    assert plain.history()[0].actor == "hook:sync"
+    plain.folders.sync()  # Waits for that process to end its sync.
+    note.write_text("Releases go out on Friday")
+    assert "Friday" in context("SessionStart", *NO_MODEL)
+    Path("docs").rename("away")
+    assert "Nothing was retired" in hook("SessionStart", *NO_MODEL)["systemMessage"]
+    assert stored() == ["Releases go out on Friday"]

@@ -241,3 +241,48 @@ def test_a_note_on_a_disk_that_is_away_loses_nothing_to_another(plain):
     shutil.rmtree("disk")
     edition(plain, NOTE.replace("30", "60"), "home/mine.md")
     assert len(in_order(plain, "shop.md")) == len(in_order(plain, "mine.md")) == 4
+
+
+@pytest.mark.on("sqlite")
+def test_what_two_notes_of_a_folder_both_say_is_in_the_brief_once(plain):
+    Path("notes").mkdir()
+    Path("notes/AGENTS.md").write_text(NOTE)
+    Path("notes/CLAUDE.md").write_text(NOTE + "- Use tabs\n")
+    assert plain.import_file("notes").added == 9
+    assert plain.context().text.count("Heroku") == 1
+
+
+@pytest.mark.on("sqlite")
+def test_a_record_that_is_accepted_with_edits_has_its_new_date_throughout(plain):
+    record = "# 1. Queue\nDate: {}\n## Status\n{}\n## Context\nMail is slow.\n## Decision\nUse {}."
+    edition(plain, record.format("2024-03-01", "Proposed", "Redis"), "0001-queue.md")
+    edition(plain, record.format("2025-03-01", "Accepted", "RabbitMQ"), "0001-queue.md")
+    assert [each.at.year for each in plain.browse()] == [2025, 2025]
+
+
+def test_an_import_that_another_overtakes_stores_nothing_twice(plain, monkeypatch):
+    monkeypatch.setattr("thoughtline.transfer.note_intake.BATCH", 2)
+    Path("a.md").write_text(NOTE)
+
+    def overtake(step, *_):
+        if step == "Storing":
+            plain.using(actor="ana").import_file("a.md")
+
+    assert plain.import_file("a.md", progress=overtake).added == 2
+    assert len(in_order(plain, "a.md")) == 4
+
+
+@pytest.mark.on("sqlite")
+def test_an_import_does_not_overwrite_an_edit_made_while_it_runs(plain, monkeypatch):
+    monkeypatch.setattr("thoughtline.transfer.note_intake.BATCH", 1)
+    edition(plain, "# Go\n1. Build\n2. Ship\n")
+    ship = thought(plain, "Ship")
+    Path("CLAUDE.md").write_text("# Go\n1. Test\n2. Build\n3. Ship\n")
+
+    def revise(step, done, _):
+        if (step, done) == ("Storing", 1):
+            plain.revise(ship.id, content="Go\n2. Ship it slowly")
+
+    assert "changed meanwhile" in plain.import_file("CLAUDE.md", progress=revise).warnings[0].reason
+    plain.import_file("CLAUDE.md")
+    assert holding(plain, "Ship") == ["Go\n3. Ship it slowly"]

@@ -186,7 +186,12 @@ def _entries(
     rows = load_rows(connection, [row.key for row in ranked])
     made = Entries(connection, view, rows)
     ranks: dict[Entry, float] = {}
+    paragraphs: set[str] = set()
     for row, (_, *values) in zip(rows, ranked, strict=True):
+        if (row.document or "").startswith(FILE):
+            if row.content in paragraphs:  # Two notes of a folder say the same.
+                continue
+            paragraphs.add(row.content)
         signals = {name: value for name, value in zip(_SIGNALS, values, strict=True) if value}
         if row.stage and (row.sightings > 1 or len(made.versions.restatements(row)) > 1):
             signals["said again"] = RESTATED

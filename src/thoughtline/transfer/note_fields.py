@@ -1,13 +1,14 @@
 """Works out which columns of a note's thoughts follow the file, and which stay the user's."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
 from thoughtline.errors import InvalidInput
+from thoughtline.store.decision_records import record_info
 from thoughtline.store.origins import frame_of
 from thoughtline.store.prepared import among
 from thoughtline.store.rows import AnyRow, chunks
@@ -128,7 +129,7 @@ class NoteFields:
         """
         if date == _note_date(row) or NOTE_DATE in row.metadata:
             return False
-        has_new_status = entry.draft.row["metadata"].get("status") != row.metadata.get("status")
+        has_new_status = _status(entry.draft.row["metadata"]) != _status(row.metadata)
         return date < row.at or has_new_status or not self._has_new_text
 
     def _content(self, entry: Entry, row: AnyRow, is_edited: bool) -> str:
@@ -158,6 +159,11 @@ def edit_time(note: Note | None, after: int) -> int:
 
 def _is_reworded(entry: Entry, row: AnyRow) -> bool:
     return not " ".join(row.content.split()).endswith(" ".join(entry.text.split()))
+
+
+def _status(metadata: Mapping[str, Any]) -> object:
+    record = record_info(metadata)
+    return record.status if record else metadata.get("status")
 
 
 def _note_date(row: AnyRow) -> int:

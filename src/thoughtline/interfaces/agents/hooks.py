@@ -20,6 +20,7 @@ from thoughtline.interfaces.agents.activity import (
 )
 from thoughtline.interfaces.agents.backend import TimedOut, open_backend
 from thoughtline.interfaces.agents.events import COMPACT, END, PROMPT, START, Event
+from thoughtline.interfaces.agents.folder_sync import PROMPT_SECONDS, BackgroundSync
 from thoughtline.interfaces.agents.observer import TranscriptQueue
 from thoughtline.projects import project_of
 from thoughtline.records.agents import Known, SessionContext
@@ -89,6 +90,8 @@ def answer(event: Event, settings: Settings) -> dict[str, Any] | None:
         if found.thought_ids:
             activity.given = Batch(time.time(), [*found.thought_ids])
         activity.runs.setdefault(event.client, {})[event.name] = Run(run.at, time.time() - run.at)
+    if event.name != START:  # This comes last, so that it competes with no search.
+        BackgroundSync(settings).start(unless_within=PROMPT_SECONDS * (event.name == PROMPT))
     return event.reply(found.text, "\n".join(filter(None, messages)))
 
 
@@ -98,14 +101,16 @@ def _start(
     """The brief, and messages for the user."""
     until = time.monotonic() + WAITING_SHARE * settings.hook_timeout
     queue.resume()
+    (folders := BackgroundSync(settings)).start()
     with closing(open_backend(settings, for_hook=True)) as backend:
         # This comes first: if the backend is away, it raises before any time is spent on waiting.
         notice = backend.earlier_project_notice(event.folder)
         offer = _catch_up_offer(event) if is_first else ""
         queue.wait(until)
+        folders.wait(until)
         budget = settings.hook_brief_budget
         brief = backend.context(None, budget, _known(event, state)) if budget else SessionContext()
-    return brief, [notice, queue.why_stalled(), queue.take_failures(), offer]
+    return brief, [notice, queue.why_stalled(), queue.take_failures(), *folders.problems(), offer]
 
 
 def _prompt(

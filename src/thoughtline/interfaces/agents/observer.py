@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import subprocess
-import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -11,12 +9,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from thoughtline.errors import ThoughtlineError
 from thoughtline.files import replacing
 from thoughtline.interfaces.agents.activity import Batch, state_folder, updating_activity
 from thoughtline.interfaces.agents.backend import UNAVAILABLE, Backend, open_backend
+from thoughtline.interfaces.agents.detached import given_settings, start_detached
 from thoughtline.settings import Settings
 
 if TYPE_CHECKING:
@@ -119,21 +116,8 @@ class TranscriptQueue:
         return "\n".join(messages)
 
     def start_observer(self) -> None:
-        """Start a detached process. Settings may hold a password, so they go through a pipe."""
         self._stalled.unlink(missing_ok=True)
-        observer = subprocess.Popen(
-            [sys.executable, "-P", "-m", "thoughtline.interfaces.agents.observer"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            # With DETACHED_PROCESS, the Python that a venv's launcher starts would open a console.
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0)
-            | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
-        assert observer.stdin
-        with observer.stdin as pipe:
-            pipe.write(msgspec.json.encode(self._settings))
+        start_detached("thoughtline.interfaces.agents.observer", self._settings)
 
 
 def note_learned(settings: Settings, result: "Observation") -> None:
@@ -180,4 +164,4 @@ def _observe(
 
 
 if __name__ == "__main__":
-    observe_waiting(msgspec.json.decode(sys.stdin.buffer.read(), type=Settings))
+    observe_waiting(given_settings())
