@@ -46,6 +46,13 @@ def test_the_current_record_leads_and_the_old_one_names_it(either, order):
     assert "[2019-05-06" in text
 
 
+def test_a_successor_needs_no_more_than_a_number_and_a_date(plain):
+    Path("0011.md").write_text("---\ndate: 2022-02-02\n---\nBackups are kept in Oslo.")
+    Path("0004.md").write_text("Date: 2018-08-08\n\nSuperseded by 11\n\nBackups are kept in Bern.")
+    plain.import_file(".", format="markdown")
+    assert ranking(plain, "backups") == [("0011.md", None), ("0004.md", "superseded by 0011.md")]
+
+
 def test_a_record_is_superseded_by_what_a_later_one_says_unless_that_is_a_proposal(plain):
     retention("Accepted", "Proposed\n\nSupersedes [1. Log retention](0001.md)")
     plain.import_file("adr")

@@ -47,6 +47,7 @@ _FOLDER = re.compile(
     r"(?:^|[/_ -])(?:adrs?|decisions?|rfcs?)(?:[_ -](?:records?|log))?/[^/]*$", re.I
 )
 _NAMED = re.compile(r"\W*(?:[a-z]{0,2}dr|rfc|decision)[ _#-]*\d", re.I)
+_SERIAL = re.compile(r"0\d{3}(?!\d)")
 _TEMPLATE = re.compile(r"(?:[\W\d_]|x{3,}|n{3,}|m?adr|rfc|decision|record)*template\W*", re.I)
 _PLACEHOLDER = re.compile(r"\W*+(?:tb[cd]|todo|n/?a)?\W*+", re.I)
 _MAY_STATE_STATUS = re.compile(r"(?:^|[*|] ?)status[*_ ]*(?:[:|]|$)", re.I | re.MULTILINE)
@@ -143,6 +144,8 @@ class _Record:
             return standing.has_ended or standing.status == "proposed"
         is_named = any(_NAMED.match(each) for each in (self._name, self._title.title))
         is_named = is_named or (self._is_filed and self._name[:1].isdigit())
+        is_dated = bool(self._dates) or any(item.fields.get("at") for item in self._items[:1])
+        is_named = is_named or (is_dated and bool(_SERIAL.match(self._name)))
         has_context = any(map(CONTEXT.fullmatch, names))
         return bool(
             is_named
@@ -305,7 +308,7 @@ class _Record:
                     self._bare.discard(id(item))
                     report.warn(item.place if item else ":1", f"{error} It is not used.")
         logs = (each for each in self._sections if _CHANGES.fullmatch(each.name))
-        dates = []
+        dates: list[datetime] = []
         for item in (item for log in logs for item in log.items) if self.is_record else ():
             with suppress(InvalidInput):
                 dates += filter(None, [_past(date_in(item.text[:MAX_READ]))])
