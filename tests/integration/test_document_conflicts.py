@@ -65,6 +65,23 @@ def test_a_sentence_that_introduces_a_list_opens_one_review_and_not_one_a_bullet
     assert rules.consolidate().opened == 1
 
 
+def record(number, status, decision):
+    return f"# {number}. Timeouts\n## Status\n{status}\n## Decision\n{decision}"
+
+
+@pytest.mark.parametrize("status", ["Rejected", "Proposed", "Superseded by 2"])
+def test_a_record_that_does_not_hold_needs_no_review(rules, write, status):
+    write(rules, a=record(1, status, THIRTY), b=record(2, "Accepted", SIXTY))
+    assert rules.consolidate().reviews == []
+
+
+def test_a_review_is_withdrawn_when_a_third_record_supersedes_one_of_its_two(rules, write):
+    write(rules, a=record(1, "Accepted", THIRTY), b=record(2, "Accepted", SIXTY))
+    assert rules.consolidate().opened == 1
+    write(rules, c=record(3, "Accepted. Supersedes ADR-1.", "We will stream large answers."))
+    assert (rules.consolidate().withdrawn, rules.reviews.list()) == (1, [])
+
+
 def test_a_step_is_never_merged_out_of_its_procedure(rules, write):
     steps = "# Restore\n1. Stop the {} workers.\n2. {}\n"
     write(rules, a=steps.format("mail", "Load the dump."), b=steps.format("web", "Load the dump"))

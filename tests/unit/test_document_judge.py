@@ -31,6 +31,11 @@ CONFLICTS = [
     ("Staging|The API URL is https://a.example.", "Staging|The API URL is https://b.example."),
     ("Grenzen|Das Zeitlimit beträgt 30 Sekunden.", "Das Zeitlimit beträgt 60 Sekunden."),
     ("Hosts|The primary database is db1.example.org.", "The primary database is db2.example.org."),
+    ("Keys|A signing key has 50 characters in length.", "A signing key is 64 characters long."),
+    (
+        "Jobs|The web app needs one worker to send mail in the background.",
+        "The web app needs two workers.",
+    ),
     ("Cron|Backups run nightly.", "Storage|Backups run weekly."),
     ("On call|The on-call lead is Ada.", "Rota|The on-call lead is Ben."),
 ]
@@ -69,6 +74,8 @@ AGREEMENTS = [
     ("Restore the queue|3. Wait 30 seconds.", "Rotate keys|3. Wait 90 seconds."),
     ("Restore|Scale the web workers to 0.", "Restore again|Scale the web workers to 0."),
     ("Proxy|It listens on port 80.", "Proxy|It listens on port 443."),
+    ("Web|The cluster runs 3 web servers.", "Mail|The cluster runs 5 mail servers."),
+    ("Racks|Help on Racks is in the Racks menu.", "Sites|Help on Sites is in the Sites menu."),
     ("Regions|We support Germany.", "Markets|We support France."),
     ("Tools|Run the tests before you commit.", "Style|Run the linter before you commit."),
     ("5. Zones|We will create a Route53 zone.", "6. Zones|We will create a Cloudflare zone."),

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby, pairwise, product, takewhile
+from itertools import dropwhile, groupby, pairwise, product, takewhile
 from typing import Literal
 
 from thoughtline.consolidation import alignment
@@ -57,6 +57,7 @@ _NAMED_VALUES = {
     **{word: ("switch", word) for word in ("enabled", "disabled")},
 }
 _ENDS_A_CLAUSE = {"and", "but", "so", "because", "which", "while"}
+_BEFORE_A_CASE = (en.PREPOSITIONS | en.ARTICLES) - {"in"}
 _SIGNS_OF_CODE = frozenset("(){}[]")
 _BOUNDS = {"least": "min", "minimum": "min", "most": "max", "maximum": "max"}
 
@@ -148,6 +149,8 @@ def _values(sentence: Statement) -> Iterator[Value]:
         for kind, amount, own in _spans(sentence, places):
             stems = frozenset(word.stem for word in own)
             said = subject.union(content_of([word for word in clause if word not in former]))
+            if kind.startswith("name") and stems & subject:  # "Racks are in the Racks menu"
+                continue
             bounds = {_BOUNDS[word.text] for word in clause if word.text in _BOUNDS}
             about = frozenset(said - stems - en.LIGHT)
             yield Value(" ".join([kind, *sorted(bounds)]), amount, stems, about)
@@ -205,9 +208,16 @@ def _other_value(
             continue
         if not is_name and extra[0] <= _verb(a) and extra[1] <= _verb(b):
             return Clash(shared, "some")
+        if all(extra):
+            is_near = not is_name and len(shared) > 2 and all(len(each) == 1 for each in extra)
+            if is_near and not any(map(_modifies, (a, b), extra, (shared, shared))):
+                return Clash(shared, "strong")
+            continue
         longer, more = (a, extra[0]) if extra[0] else (b, extra[1])
+        if len(shared) > 2:
+            more -= _purpose(longer.sentence)
         is_little = len(more) <= min(MAX_EXTRA_WORDS, len(shared))
-        if not all(extra) and is_little and not _narrows(longer.sentence, more, shared):
+        if is_little and not _narrows(longer.sentence, more, shared):
             return Clash(shared, "some")
     return None
 
@@ -236,6 +246,26 @@ def _conditions(claim: Claim) -> frozenset[str]:
     return claim.terms - {word.stem for word in claim.sentence.words if word.is_value}
 
 
+def _purpose(sentence: Statement) -> set[str]:
+    """The stems after an infinitive that follows a value: "needs one worker to send mail"."""
+    words = [*dropwhile(lambda word: not word.is_value, sentence.words)]
+    for place, (word, following) in enumerate(pairwise(words)):
+        if word.text == "to" and following.is_content and following.written.islower():
+            return {*content_of(words[place:])}
+    return set()
+
+
+def _modifies(claim: Claim, extra: frozenset[str], shared: frozenset[str]) -> bool:
+    """True if an extra word is a name, or stands in the subject or before a shared word."""
+    words = claim.sentence.words
+    return (
+        any(word.stem in extra and (word.is_value or _is_name(word)) for word in words)
+        or not extra.isdisjoint(content_of(claim.sentence.subject))
+        or any(before.stem in extra and word.stem in shared for before, word in pairwise(words))
+        or any(before.text in _BEFORE_A_CASE and w.stem in extra for before, w in pairwise(words))
+    )
+
+
 def _narrows(sentence: Statement, extra: frozenset[str], shared: frozenset[str]) -> bool:
     """True if the extra words single out a case, as in "the upload timeout" or "for uploads"."""
     words = [word for word in sentence.words if word.text not in en.ARTICLES]
@@ -257,8 +287,14 @@ def _other_word(a: Claim, b: Claim) -> Clash | None:
         return None
     if len(a.sentence.words) < MIN_COMPARED_WORDS:
         return None
-    differing = (word for word in a.sentence.words if word.stem in own[0])
-    if any(word.is_value or word.after_pause for word in differing):
+    places = [
+        (before.stem, word.is_value or word.after_pause)
+        for claim, its_own in zip((a, b), own, strict=True)
+        for before, word in pairwise(w for w in claim.sentence.words if w.text not in en.ARTICLES)
+        if word.stem in its_own
+    ]
+    # The word must stand in the same place in both, and be neither a number nor a field's value.
+    if len(places) != 2 or places[0] != places[1] or places[0][1]:
         return None
     if not own[0].isdisjoint(content_of(a.sentence.subject)):
         return None
@@ -276,6 +312,9 @@ def _denial(claim: Claim, denial: Claim) -> Clash | None:
         return None
     denied = denial.terms - en.SIGNS_OF_CHANGE
     is_ending = sentence.has({"longer", "anymore"})
+    # "does not support tracking jobs" denies "supports jobs".
+    filler = {w.stem for w in sentence.words[verb : verb + 4] if w.text.endswith("ing")}
+    denied -= filler - claim.terms
     is_covered = denied <= claim.terms and (is_ending or denied == claim.terms)
     subjects = [{*content_of(each.sentence.subject)} for each in (claim, denial)]
     if not (denied and is_covered) or not subjects[0] <= denied or not subjects[1] <= subjects[0]:

@@ -12,8 +12,10 @@ from thoughtline.consolidation.judge import Judge, LocalJudge, Note, Opinion, Pa
 from thoughtline.consolidation.sections import section_of
 from thoughtline.consolidation.sentences import statements
 from thoughtline.index.pool import Pool, Search, idf, length_norm, resolved
+from thoughtline.recall.record_catalog import catalog_of
 from thoughtline.records import ReviewKind, Suspect
 from thoughtline.session import Session
+from thoughtline.store.decision_records import record_info
 from thoughtline.store.origins import is_document_part
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reviews import MAX_QUOTED, by_recency, fingerprints
@@ -279,4 +281,15 @@ def _opinion(session: Session, judge: Judge, own: AnyRow, other: Neighbour) -> O
         closeness = session.embedder.profile.closeness(other.cosine)
     # Turns are never duplicates: a repetition is part of the conversation's record.
     kind: ReviewKind | None = "contradiction" if "turn" in (own.kind, other.row.kind) else None
-    return judge.judge(to_pair(own, other.row, closeness, kind))
+    opinion = judge.judge(to_pair(own, other.row, closeness, kind))
+    return opinion if opinion and both_hold(session, own, other.row) else None
+
+
+def both_hold(session: Session, a: AnyRow, b: AnyRow) -> bool:
+    """False if either is from a decision record that is superseded, rejected or only proposed."""
+    if not (own := [row for row in (a, b) if record_info(row.metadata)]):
+        return True
+    view = View(a.project)
+    with session.database.read() as connection:
+        catalog = catalog_of(session, connection, view)
+    return all(catalog.standing(r, view).holds for r in map(catalog.record_of, own) if r)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import delete, or_, select, update
 
-from thoughtline.consolidation.findings import existing_rows, to_pair
+from thoughtline.consolidation.findings import both_hold, existing_rows, to_pair
 from thoughtline.consolidation.judge import LocalJudge, Opinion
 from thoughtline.derived import Derived, Task
 from thoughtline.jobs.follower import follow
@@ -51,7 +51,7 @@ def _judge_again(session: Session, batch: Sequence[AnyRow]) -> list[tuple[AnyRow
         if not (a and b and fingerprints(a, b) == review.fingerprints):
             continue
         if is_document_part(a) or is_document_part(b):
-            opinion = LocalJudge(None).judge(to_pair(a, b))
+            opinion = LocalJudge(None).judge(to_pair(a, b)) if both_hold(session, a, b) else None
             if not opinion or opinion.reason != review.reason:
                 changed.append((review, opinion))
     return changed

@@ -29,7 +29,7 @@ class Section:
     document: str
     """The same for all parts of one document."""
     is_in_force: bool
-    """False in a superseded record, or under a heading such as "Alternatives"."""
+    """False under a heading such as "Alternatives", where the text is not what holds."""
 
     @property
     def stems(self) -> frozenset[str]:
