@@ -36,6 +36,7 @@ CONFLICTS = [
         "Jobs|The web app needs one worker to send mail in the background.",
         "The web app needs two workers.",
     ),
+    ("Limits|Upload limit: 10 MB", "Handbook|Upload limit: 25 MB"),
     ("Cron|Backups run nightly.", "Storage|Backups run weekly."),
     ("On call|The on-call lead is Ada.", "Rota|The on-call lead is Ben."),
 ]
@@ -76,6 +77,8 @@ AGREEMENTS = [
     ("Proxy|It listens on port 80.", "Proxy|It listens on port 443."),
     ("Web|The cluster runs 3 web servers.", "Mail|The cluster runs 5 mail servers."),
     ("Racks|Help on Racks is in the Racks menu.", "Sites|Help on Sites is in the Sites menu."),
+    ("Index|| Revision | 01 |", "Index|| Revision | 02 |"),
+    ("Cache|Owner: Web, named in review 4.", "Cache|Owner: Web, named in review 7."),
     ("Regions|We support Germany.", "Markets|We support France."),
     ("Tools|Run the tests before you commit.", "Style|Run the linter before you commit."),
     ("5. Zones|We will create a Route53 zone.", "6. Zones|We will create a Cloudflare zone."),

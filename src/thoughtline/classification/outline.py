@@ -62,7 +62,8 @@ class Document:
 def heading_of(row: Any) -> str | None:
     """The heading trail that an import put on a thought's first line, if any."""
     line, more, _ = row.text[:MAX_LINE].partition("\n")
-    return str(line) if is_headed(row.origin) and more else None
+    is_table = line.startswith("|")  # What stands above a note's title has no trail.
+    return str(line) if is_headed(row.origin) and more and not is_table else None
 
 
 def load_documents(

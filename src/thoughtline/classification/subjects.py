@@ -152,6 +152,7 @@ def _noun_names(documents: Iterable[Document], terms: Collection[str]) -> dict[s
         ((word, _),), ((before, times),) = written.most_common(1), preceded[term].most_common(1)
         count = written.total()
         is_noun = opened[term] >= MIN_OPENED * count and closed[term] >= MIN_CLOSED * count
+        is_noun &= not word.endswith("ed")
         is_phrase = times >= max(MIN_UNTITLED_DOCUMENTS, MIN_PHRASE_SHARE * count)
         if is_phrase and before.isalpha() and before not in STOP_WORDS:
             names[term] = slug(f"{before} {word}")

@@ -3,16 +3,19 @@
 Its limits were chosen with `python -m benchmarks.document_conflicts`.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import product
 
 from thoughtline.consolidation import english as en
 from thoughtline.consolidation.claims import Claim, Clash, claims_of, clash
 from thoughtline.consolidation.sections import Section, differ_in_setting
-from thoughtline.consolidation.sentences import content_of
+from thoughtline.consolidation.sentences import content_of, statement
 
 MIN_SHARED, MIN_SHARED_BY_STEPS = 2, 4
 """How many words two sentences must share to be about one thing, whatever their headings."""
+
+_LABEL = re.compile(r"[^:,]{1,40}(?=: )")
 
 Sections = tuple[Section | None, Section | None]
 
@@ -33,10 +36,20 @@ def conflicts(texts: tuple[str, str], sections: Sections) -> Iterator[tuple[Clai
         found = clash(was, now, (first, second))
         if not found or differ_in_setting(sections, (was.sentence, now.sentence)):
             continue
+        if all(sections) and _are_fields_of_a_form(was, now, found):
+            continue
         said = was.terms | now.terms
         is_one_subject = not (first - second - said and second - first - said)
         if is_one_subject or all(_names_its_subject(each, found) for each in (was, now)):
             yield was, now, found
+
+
+def _are_fields_of_a_form(was: Claim, now: Claim, found: Clash) -> bool:
+    """True for "Revision: 2" and "Revision: 5", which each describe their own document."""
+    labels = [_LABEL.match(each.sentence.text) for each in (was, now)]
+    if not (labels[0] and labels[1]):
+        return False
+    return len(found.shared.intersection(statement(labels[0][0]).content)) < MIN_SHARED
 
 
 def _names_its_subject(claim: Claim, found: Clash) -> bool:
