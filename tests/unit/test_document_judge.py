@@ -37,6 +37,13 @@ CONFLICTS = [
         "The web app needs two workers.",
     ),
     ("Limits|Upload limit: 10 MB", "Handbook|Upload limit: 25 MB"),
+    (
+        "Login|The gateway accepts API keys from partners.",
+        "The gateway no longer accepts API keys.",
+    ),
+    ("Conventions|Use tabs for indentation.", "Use spaces for indentation."),
+    ("Git|The default branch is master.", "We renamed the default branch to main."),
+    ("1. Packages|We use npm.", "6. Faster installs|We switched from npm to pnpm."),
     ("Cron|Backups run nightly.", "Storage|Backups run weekly."),
     ("On call|The on-call lead is Ada.", "Rota|The on-call lead is Ben."),
 ]
@@ -79,6 +86,7 @@ AGREEMENTS = [
     ("Racks|Help on Racks is in the Racks menu.", "Sites|Help on Sites is in the Sites menu."),
     ("Index|| Revision | 01 |", "Index|| Revision | 02 |"),
     ("Cache|Owner: Web, named in review 4.", "Cache|Owner: Web, named in review 7."),
+    ("Incident 12|The error rate is 4%.", "Incident 15|The error rate is 9%."),
     ("Regions|We support Germany.", "Markets|We support France."),
     ("Tools|Run the tests before you commit.", "Style|Run the linter before you commit."),
     ("5. Zones|We will create a Route53 zone.", "6. Zones|We will create a Cloudflare zone."),

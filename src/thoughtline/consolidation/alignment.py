@@ -18,6 +18,7 @@ from thoughtline.consolidation.cardinality import (
     is_interruption,
     says_what_one_is,
 )
+from thoughtline.consolidation.rules import exchanges
 from thoughtline.consolidation.sentences import (
     Statement,
     Words,
@@ -199,7 +200,7 @@ def _negation(old: Statement, new: Statement) -> Mismatch | None:
 
 
 def _announced_change(old: Statement, new: Statement) -> Mismatch | None:
-    if _subjects_differ(old, new) or is_event(old):
+    if _subjects_differ(old, new) or is_event(old) or _is_result_of(old, new):
         return None
     rest = old.content - en.EXCLUSIVE - en.CHOICES
     reason = "The newer one announces a change."
@@ -218,6 +219,15 @@ def _announced_change(old: Statement, new: Statement) -> Mismatch | None:
     if thing and thing <= new.content and new.has({"to"}) and len(rest - thing - values) <= 1:
         return Mismatch(reason, "likely")
     return None
+
+
+def _is_result_of(state: Statement, change: Statement) -> bool:
+    """True for "We use pnpm" and "We switched from npm to pnpm", which agree."""
+    return any(
+        state.content.issuperset(content_of(after)) and state.content.isdisjoint(content_of(before))
+        for _, before, after, _ in exchanges(change.words)
+        if content_of(after)
+    )
 
 
 def _further_change(old: Statement, new: Statement) -> Mismatch | None:

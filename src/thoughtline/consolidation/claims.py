@@ -83,6 +83,12 @@ class Claim:
     """Its content stems, without `english.LIGHT`."""
     values: tuple[Value, ...]
 
+    @property
+    def without_amounts(self) -> str:
+        """Its words to search for: a sentence that disagrees has other amounts."""
+        words = (w for w in self.sentence.words if not w.is_value and w.text not in _NAMED_VALUES)
+        return " ".join(word.written for word in words)
+
 
 @dataclass(frozen=True, slots=True)
 class Clash:
@@ -90,6 +96,8 @@ class Clash:
     """The stems that say what both sentences are about."""
     proof: Literal["none", "some", "strong"]
     """How much confirmation it needs from the inference model."""
+    is_announced: bool = False
+    """True if one sentence names what the other says, as something that has ended."""
 
 
 @lru_cache(maxsize=4096)
@@ -97,7 +105,7 @@ def claims_of(text: str) -> tuple[Claim, ...]:
     return tuple(
         Claim(sentence, terms, tuple(_values(sentence)))
         for sentence in sentences_of(text)
-        if (terms := sentence.content - en.LIGHT) and _is_asserted(sentence)
+        if (terms := sentence.content - en.LIGHT) and is_asserted(sentence)
     )
 
 
@@ -113,7 +121,8 @@ def clash(a: Claim, b: Claim, headings: tuple[frozenset[str], frozenset[str]]) -
     return None if not found or are_separate(a.sentence, b.sentence) else found
 
 
-def _is_asserted(sentence: Statement) -> bool:
+def is_asserted(sentence: Statement) -> bool:
+    """False for an example, an event, code, or a sentence that leans on the one before it."""
     opening = sentence.words[: sentence.verb or 1]
     return not (
         any(word.text in en.UNASSERTED and not word.is_name for word in sentence.words)
@@ -316,12 +325,14 @@ def _denial(claim: Claim, denial: Claim) -> Clash | None:
     filler = {w.stem for w in sentence.words[verb : verb + 4] if w.text.endswith("ing")}
     denied -= filler - claim.terms
     is_covered = denied <= claim.terms and (is_ending or denied == claim.terms)
-    subjects = [{*content_of(each.sentence.subject)} for each in (claim, denial)]
+    subjects = [
+        {*content_of(each.sentence.subject)} & (claim.terms | denied) for each in (claim, denial)
+    ]
     if not (denied and is_covered) or not subjects[0] <= denied or not subjects[1] <= subjects[0]:
         return None
     if _conditions(claim) != _conditions(denial) or claim.sentence.has({"only"}):
         return None
-    return Clash(denied, "some" if is_ending else "strong")
+    return Clash(denied, "some" if is_ending else "strong", is_announced=is_ending)
 
 
 def _ending(claim: Claim, change: Claim) -> Clash | None:
@@ -330,7 +341,7 @@ def _ending(claim: Claim, change: Claim) -> Clash | None:
     if not new.content & en.SIGNS_OF_CHANGE or old.is_negative:
         return None
     if replacement_marker(old, new):
-        return Clash(claim.terms, "none")
+        return Clash(claim.terms, "none", is_announced=True)
     if new.is_negative or _conditions(change) or not old.content & en.EXCLUSIVE:
         return None
     for thing, before, after, _ in exchanges(new.words):
@@ -338,5 +349,6 @@ def _ending(claim: Claim, change: Claim) -> Clash | None:
         rest = claim.terms - change.terms - en.EXCLUSIVE
         is_named = ended and ended.union(content_of(thing)) - en.LIGHT <= claim.terms
         if is_named and successor and successor[0] not in old.content:
-            return Clash(claim.terms, "none") if len(rest) <= MAX_EXTRA_WORDS else None
+            is_all = len(rest) <= MAX_EXTRA_WORDS
+            return Clash(claim.terms, "none", is_announced=True) if is_all else None
     return None

@@ -135,32 +135,38 @@ MAX_CLAIMS, MAX_CLAIM_TERMS, BY_CLAIM = 8, 12, 16
 def _rivals(
     session: Session, key: int, retired: Collection[int] = ()
 ) -> tuple[AnyRow, list[Neighbour]] | None:
-    """Like `neighbours`, but for a part of a document, those that share a sentence's words.
+    """Like `neighbours`, but where documents are involved, it searches for each sentence's words.
 
-    Its vector would mostly find the paragraphs around it, which have the same headings.
+    A paragraph's vector would mostly find those around it, which have the same headings.
     """
     with session.database.read() as connection:
         own = existing_rows(connection, [key]).get(key)
-    if own is None or not is_document_part(own):
-        return neighbours(session, key, retired)
-    view, note = View(own.project), _to_note(own)
-    if not (is_eligible(own, view) and note.section and note.section.is_in_force):
-        return None
-    found: dict[int, AnyRow] = {}
-    for claim in claims_of(note.own_words)[:MAX_CLAIMS]:
-        said = " ".join(word.written for word in claim.sentence.words if not word.is_value)
-        terms = [*dict.fromkeys(whole_terms(said))][:MAX_CLAIM_TERMS]
+    if own and (section := section_of(own)):
+        is_judged = section.is_in_force and is_eligible(own, View(own.project))
+        return (own, _by_sentence(session, own, retired)) if is_judged else None
+    found = neighbours(session, key, retired)
+    if found and any(is_document_part(each.row) for each in found[1]):
+        own, near = found
+        more = _by_sentence(session, own, {*retired, *(each.row.key for each in near)})
+        near += (each for each in more if is_document_part(each.row))
+    return found
+
+
+def _by_sentence(session: Session, own: AnyRow, left_out: Collection[int]) -> list[Neighbour]:
+    view, found = View(own.project), dict[int, AnyRow]()
+    for claim in claims_of(_to_note(own).own_words)[:MAX_CLAIMS]:
+        terms = [*dict.fromkeys(whole_terms(claim.without_amounts))][:MAX_CLAIM_TERMS]
         search = Search(view, terms, resolved(None), depth=BY_CLAIM, prefer_database=True)
         with session.index.search(search) as (connection, pool):
             scores = _keyword_scores(pool) * pool.eligible
             best = [each for each in np.argsort(-scores)[:BY_CLAIM] if scores[each] > 0]
             keys = [k for k in pool.passages.thought_key[best].tolist() if k not in found]
             rows = existing_rows(connection, keys)
-            found |= {each: rows[each] for each in keys}
-    return own, [
+            found |= {each: rows[each] for each in keys if each in rows}
+    return [
         Neighbour(row, None)
         for row in found.values()
-        if row.key != key and row.key not in retired and row.project == own.project
+        if row.key != own.key and row.key not in left_out and row.project == own.project
         if is_eligible(row, view) and same_user(own, row)
     ]
 

@@ -104,16 +104,30 @@ class LocalJudge:
     def _judge_document(self, pair: Pair) -> Opinion | None:
         """A part of a document is never a duplicate, and is never retired without a person."""
         older, newer = pair.older, pair.newer
+        for old, new in self._disagreements(pair):
+            if older.author == newer.author or not (old.has(en.PERSONAL) or new.has(en.PERSONAL)):
+                says_no_more = len(older.own_words) < 2 * len(old.text)
+                reason = f"“{old.text}” against “{new.text}”"
+                return Opinion("contradiction", "replace" if says_no_more else None, reason)
+        return None
+
+    def _disagreements(self, pair: Pair) -> Iterator[tuple[Statement, Statement]]:
+        older, newer = pair.older, pair.newer
         texts, sections = (older.own_words, newer.own_words), (older.section, newer.section)
         for was, now, clash in documents.conflicts(texts, sections):
-            old, new = was.sentence, now.sentence
-            is_personal = old.has(en.PERSONAL) or new.has(en.PERSONAL)
-            if (is_personal and older.author != newer.author) or not self._proves(old, new, clash):
-                continue
-            says_no_more = len(older.own_words) < 2 * len(old.text)
-            reason = f"“{old.text}” against “{new.text}”"
-            return Opinion("contradiction", "replace" if says_no_more else None, reason)
-        return None
+            if self._proves(was.sentence, now.sentence, clash):
+                yield was.sentence, now.sentence
+        if (lone := documents.lone_sentences(texts, sections)) and self._is_update(pair, *lone):
+            yield lone
+
+    def _is_update(self, pair: Pair, old: Statement, new: Statement) -> bool:
+        """Apply the rules for captured facts, without the least sure of them."""
+        if replacement_marker(old, new):
+            return True
+        mismatch = alignment.mismatch(old, new)
+        if not mismatch or (mismatch.strength == "possible" and old.is_negative != new.is_negative):
+            return False
+        return _closeness(pair) >= mismatch.min_closeness and self._confirms(old, new, mismatch)
 
     def _proves(self, old: Statement, new: Statement, clash: Clash) -> bool:
         if clash.proof == "none" or self._inference is None:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from thoughtline.consolidation import english as en
 from thoughtline.consolidation.sentences import Statement, split, statement
@@ -27,6 +28,7 @@ _NOUN_ENDINGS = "ment", "ments", "tion", "tions"
 _NOT_PROSE = re.compile(r"[ \t]*(?:[$<{#]|:::|!!!|\[[^\]]*\]: )")
 
 
+@lru_cache(maxsize=1024)
 def sentences_of(text: str) -> tuple[Statement, ...]:
     """Parse the sentences outside code blocks, with wrapped lines joined and markup removed.
 

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from thoughtline.consolidation import english as en
+from thoughtline.consolidation.cardinality import identifiers
 from thoughtline.consolidation.sentences import Statement, Words, content_of, statement
 from thoughtline.store.origins import is_document_part, is_headed
 
@@ -71,6 +72,9 @@ def differ_in_setting(
     first, second = sections
     if not (first and second):
         return False
+    records = [{*map(_identifiers, each.headings)} - {frozenset()} for each in (first, second)]
+    if records[0] - records[1] and records[1] - records[0]:  # "Incident 12", "Incident 15"
+        return True
     entries = [[h for h in each.headings if h.endswith("`")][-1:] for each in (first, second)]
     if all(entries) and entries[0] != entries[1]:  # Two entries of a reference.
         return True
@@ -92,6 +96,10 @@ def _are_siblings(ours: Words, theirs: Words, said: frozenset[str]) -> bool:
         return ours[-1].stem not in en.DOCUMENT_WORDS
     opening = next((n for n, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), 0)
     return opening > 1 and ours[opening - 1].text in en.PREPOSITIONS
+
+
+def _identifiers(heading: str) -> frozenset[str]:
+    return frozenset(identifiers(statement(heading)))
 
 
 @lru_cache(maxsize=4096)
