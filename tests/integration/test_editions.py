@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import sql
+from support import sql, store_bytes
 
 from thoughtline import Memory
 
@@ -286,3 +286,23 @@ def test_an_import_does_not_overwrite_an_edit_made_while_it_runs(plain, monkeypa
     assert "changed meanwhile" in plain.import_file("CLAUDE.md", progress=revise).warnings[0].reason
     plain.import_file("CLAUDE.md")
     assert holding(plain, "Ship") == ["Go\n3. Ship it slowly"]
+
+
+def test_erasing_a_step_erases_its_repeats_in_every_note(plain, db):
+    Path("ops").mkdir()
+    Path("ops/a.md").write_text("# Login\n1. Type zanzibar\n2. Wait\n3. Type zanzibar\n")
+    Path("ops/b.md").write_text("# Login\n1. Connect\n2. Type zanzibar\n")
+    plain.import_file("ops")
+    plain.erase(next(each.id for each in plain.browse() if each.source == "a.md:4"))
+    assert (plain.import_file("ops").added, live(plain)) == (0, ["1. Connect", "2. Wait"])
+    assert b"zanzibar" not in store_bytes(db)
+
+
+@pytest.mark.on("sqlite")
+def test_a_copy_of_the_project_has_no_part_in_its_notes(plain):
+    edition(plain, NOTE)
+    (fork := plain.using(project="fork")).import_file(plain.export_file("shop.jsonl").path)
+    plain.erase(thought(plain, "Heroku").id)
+    for value in ("60", "30"):
+        edition(plain, NOTE.replace("30", value))
+    assert (holding(plain, "timeout"), len(live(fork))) == (["Shop\nThe timeout is 30 seconds"], 4)

@@ -5,7 +5,6 @@ import os
 
 from thoughtline.facades import Facade
 from thoughtline.records import Folder, Progress, Scope, Sync
-from thoughtline.text.values import check_flag
 
 
 class Folders(Facade):
@@ -41,7 +40,7 @@ class Folders(Facade):
         from thoughtline.transfer.folders import operations
         from thoughtline.transfer.folders.sync import Mode
 
-        mode = Mode(False, True, check_flag(dry_run, "dry_run"), check_flag(embed, "embed"))
+        mode = Mode(dry_run=dry_run, embed=embed, reads_all=True)
         return operations.add(self._session, path, scope, mode, progress)
 
     def sync(
@@ -68,8 +67,7 @@ class Folders(Facade):
         from thoughtline.transfer.folders import operations
         from thoughtline.transfer.folders.sync import Mode
 
-        mode = Mode(False, False, check_flag(dry_run, "dry_run"), check_flag(embed, "embed"))
-        return operations.sync(self._session, path, mode, progress)
+        return operations.sync(self._session, path, Mode(dry_run=dry_run, embed=embed), progress)
 
     def remove(
         self,

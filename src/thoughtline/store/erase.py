@@ -19,7 +19,7 @@ from thoughtline.store.history import (
     purge,
 )
 from thoughtline.store.journal import Writer
-from thoughtline.store.origins import SLOT, words_of
+from thoughtline.store.origins import FILE, SLOT, without_count, words_of
 from thoughtline.store.plugin_records import erase_about, erase_record
 from thoughtline.store.prepared import among
 from thoughtline.store.rows import AnyRow, chunks
@@ -72,7 +72,7 @@ def erase_rows(writer: Writer, id: str, forgetters: Sequence[Forget]) -> None:
 
 
 def _with_dependants(writer: Writer, thought: AnyRow) -> dict[int, str]:
-    """The keys and ids of a thought, its undone copies and the thoughts derived from them.
+    """The keys and ids of a thought, its copies in notes or undone, and what was derived from them.
 
     Also records the thought's origins as erased, so that it is not imported again.
     """
@@ -105,7 +105,21 @@ def _with_dependants(writer: Writer, thought: AnyRow) -> dict[int, str]:
         ~exists().where(thoughts.c.key == edits.c.row_key),
     )
     targets = {thought.key: thought.id} | dict(connection.execute(copies).all())
+    if any(each.startswith(FILE) for each in documents):
+        targets |= _same_item(connection, present_name(connection, thought.project), origins)
     return targets | ids_in_journal(connection, _derived_from(connection, {*targets}))
+
+
+def _same_item(connection: Connection, project: str, origins: set[str]) -> dict[int, str]:
+    """The thoughts of notes with these words under the same headings, like a repeated step."""
+    items = {without_count(origin) for origin in origins}
+    notes = select(thoughts.c.document).where(
+        thoughts.c.origin.in_(items | origins), thoughts.c.document.startswith(FILE)
+    )
+    names = among(thoughts.c.document, values=connection.scalars(notes).all())
+    rows = connection.execute(select(*thoughts.c["key", "id", "origin", "project"]).where(names))
+    own = (row for row in rows if row.project == project)  # A copied project has the same origins.
+    return {row.key: row.id for row in own if without_count(row.origin or "") in items}
 
 
 def erased_among(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[str]:

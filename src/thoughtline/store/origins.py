@@ -29,6 +29,11 @@ def frame_of(origin: str) -> str:
     return origin.partition(":")[2].partition(":")[0]
 
 
+def without_count(origin: str) -> str:
+    """The origin of the first occurrence of an item that repeats within its section."""
+    return origin.rpartition(":")[0] if origin.count(":") > 1 and is_headed(origin) else origin
+
+
 def former(document: str) -> str:
     """What `document` becomes when the note no longer has the item."""
     return FORMER + document.removeprefix(FILE).removeprefix(FORMER)

@@ -7,23 +7,18 @@ Nothing here writes.
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import PurePath
-from typing import Any
 
-import numpy as np
 from sqlalchemy import Connection, select
 
-from thoughtline.store.origins import FILE, former, frame_of, is_former, words_of
+from thoughtline.store.origins import FILE, former, is_former, words_of
 from thoughtline.store.prepared import among
 from thoughtline.store.rows import AnyRow, chunks
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
-from thoughtline.text.terms import terms
 from thoughtline.transfer.locations import Root, by_path
 from thoughtline.transfer.notes import Entry, Note
+from thoughtline.transfer.pairing import pair_up
 
-MIN_SIMILARITY = 0.3
-"""The Jaccard similarity from which a new item counts as an edit of a removed one."""
-MAX_COMPARED = 1_000_000
 MIN_MOVED_LENGTH = 40
 """Shorter words, such as "Accepted", recur by chance under other headings in other files."""
 
@@ -93,7 +88,7 @@ class Matcher:
                 self._drop_shared(note, sharing, gone)
             if note.is_complete:
                 removed = self.removed(note.stored)
-                for row, entry in _pair_up(removed, note.unmatched):
+                for row, entry in pair_up(removed, note.unmatched):
                     entry.predecessor = row
                     self._taken.add(row.key)
             earlier = {row.origin: row for row in note.retired}
@@ -139,12 +134,13 @@ class Matcher:
     ) -> dict[Note, dict[str, set[Entry]]]:
         """For each note, the other documents that have some of its unmatched entries."""
         origins = [origin for note in notes for each in note.unmatched for origin in each.origins]
-        query = select(*thoughts.c["origin", "document", "thread"])
+        query = select(*thoughts.c["origin", "document", "thread", "project"])
         holders = defaultdict(set)
         for some in chunks(sorted({*origins})):
             same = among(thoughts.c.origin, values=some), ~is_former(thoughts.c.document)
             for row in connection.execute(query.where(*same)):
-                holders[row.origin].add(_document_of(row))
+                if row.project == self._project:
+                    holders[row.origin].add(_document_of(row))
         found: dict[Note, dict[str, set[Entry]]] = {note: {} for note in notes}
         for note in notes:
             for entry in note.unmatched:
@@ -262,50 +258,3 @@ def is_live(row: AnyRow) -> bool:
 
 def _document_of(row: AnyRow) -> str:
     return str(row.document or (_UNNAMED + row.thread if row.thread else ""))
-
-
-def _pair_up(gone: Sequence[AnyRow], new: Sequence[Entry]) -> list[tuple[AnyRow, Entry]]:
-    """Match removed thoughts to new items: by similarity, then by position.
-
-    Matching by position applies where a section has as many removed thoughts as new items.
-    """
-    pairs = []
-    rows, entries = dict(enumerate(gone)), dict(enumerate(new))
-    if 0 < len(gone) * len(new) <= MAX_COMPARED:
-        jaccard = _jaccard([row.content for row in gone], [entry.content for entry in new])
-        best_first = np.argsort(-jaccard, axis=None, kind="stable")
-        for at in best_first[: (jaccard >= MIN_SIMILARITY).sum()].tolist():
-            row, entry = divmod(at, len(new))
-            if row in rows and entry in entries:
-                pairs.append((rows.pop(row), entries.pop(entry)))
-                if not rows or not entries:
-                    break
-    sections: dict[str, tuple[list[AnyRow], list[Entry]]] = defaultdict(lambda: ([], []))
-    for old in rows.values():
-        sections[frame_of(old.origin)][0].append(old)
-    for each in entries.values():
-        sections[frame_of(each.origins[0])][1].append(each)
-    for removed, added in sections.values():
-        pairs += zip(removed, added, strict=True) if len(removed) == len(added) else ()
-    return pairs
-
-
-def _jaccard(old: Sequence[str], new: Sequence[str]) -> Any:
-    """The matrix of Jaccard similarities between the terms of old and new texts."""
-    ours, theirs = [*map(_own_terms, old)], [*map(_own_terms, new)]
-    indices = defaultdict(list)
-    for index, found in enumerate(theirs):
-        for term in found:
-            indices[term].append(index)
-    postings = {term: np.array(each) for term, each in indices.items()}
-    shared = np.zeros((len(old), len(new)))
-    for counts, found in zip(shared, ours, strict=True):
-        for term in found & postings.keys():
-            counts[postings[term]] += 1
-    sizes = np.add.outer([*map(len, ours)], [*map(len, theirs)])
-    return shared / np.maximum(sizes - shared, 1)
-
-
-def _own_terms(content: str) -> frozenset[str]:
-    """The terms after the first line, which is usually the heading path."""
-    return frozenset(terms(content.partition("\n")[2] or content))

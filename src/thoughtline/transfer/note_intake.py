@@ -27,6 +27,7 @@ from thoughtline.transfer.reader import Report
 GROUP_ITEMS, GROUP_CHARACTERS = 20_000, 10_000_000
 """Notes are held in memory up to these sizes, so that text can be followed from one to another."""
 
+_IDENTITY = "project", "document", "origin"
 _PLANNED_FROM = "document", "origin", "content", "kind", "metadata", "superseded_by", "valid_until"
 
 
@@ -205,12 +206,12 @@ class NoteIntake:
         """Leave out what another process has added, erased or changed since the plan was made."""
         new = [edit.new.row for edit in batch if edit.new]
         same = among(thoughts.c.origin, values=[row["origin"] for row in new])
-        query = select(*thoughts.c["origin", "document"]).where(same)
-        stored = {(row.origin, row.document) for row in connection.execute(query)}
+        query = select(*thoughts.c[_IDENTITY]).where(same)
+        stored = {tuple(row) for row in connection.execute(query)}
         erased, due = erased_among(connection, new), []
         for edit in batch:
             row = edit.new.row if edit.new else None
-            if row and (row["origin"] in erased or (row["origin"], row["document"]) in stored):
+            if row and (row["origin"] in erased or tuple(map(row.get, _IDENTITY)) in stored):
                 continue
             if not edit.old or _is_as_planned(edit.old, current.get(edit.old.key)):
                 due.append(edit)

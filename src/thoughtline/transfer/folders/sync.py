@@ -16,6 +16,7 @@ from thoughtline.records import Progress, Sync
 from thoughtline.session import Session
 from thoughtline.store.origins import former
 from thoughtline.store.tables import GLOBAL, changes, edits, thoughts
+from thoughtline.text.values import check_flag
 from thoughtline.transfer.editions import Matcher
 from thoughtline.transfer.folders.scan import FORMATS, Scan
 from thoughtline.transfer.folders.state import FolderState, Registration, Snapshot
@@ -34,6 +35,10 @@ class Mode:
     reads_all: bool = False
     dry_run: bool = False
     embed: bool = True
+
+    def __post_init__(self) -> None:
+        check_flag(self.dry_run, "dry_run")
+        check_flag(self.embed, "embed")
 
 
 class FolderSync:
