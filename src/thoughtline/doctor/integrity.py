@@ -162,6 +162,7 @@ JOURNALLED = (
     tables.capabilities,
     tables.plugin_records,
     tables.former_names,
+    tables.retentions,
 )
 
 _EDITS = Prepared(

@@ -93,7 +93,7 @@ def _identities(table: Table, row: AnyRow) -> set[object]:
         return {row.id, (row.run_id, row.kind == "correction")}
     if table is tables.statements:
         return {row.subject}
-    return {"version"} if table is tables.taxonomy_versions else {row.id}
+    return {"the one row"} if table in (tables.taxonomy_versions, tables.retentions) else {row.id}
 
 
 def _drop_duplicates(writer: Writer, table: Table, source: str, target: str) -> int:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+MAX_RETENTION_DAYS = 36_500
+
 
 @dataclass(frozen=True, slots=True)
 class Project:

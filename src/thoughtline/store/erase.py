@@ -86,7 +86,7 @@ def _with_dependants(writer: Writer, thought: AnyRow) -> dict[int, str]:
     )
     for origin in [*map(words_of, origins), *(d for d in documents if d.startswith(SLOT))]:
         connection.execute(delete(erased_origins).where(erased_origins.c.origin == origin))
-        connection.execute(insert(erased_origins).values(origin=origin))
+        connection.execute(insert(erased_origins).values(origin=origin, project=thought.project))
 
     # The same text may have been stored and undone before. The journal still holds that copy.
     removed = edits.c.before

@@ -41,6 +41,7 @@ _SUBJECTS = {
     "capabilities": "capability",
     "plugin_records": "record",
     "former_names": "former_name",
+    "retentions": "retention",
 }
 _TIMES = {"at", "seen_at", "valid_until", "superseded_at"}
 _REFERENCES = {"superseded_by": "superseded_by", "other_key": "other_id"}

@@ -31,6 +31,7 @@ MOVABLE = (
     tables.capabilities,
     thoughts,
     tables.plugin_records,
+    tables.retentions,
 )
 """The journalled tables whose rows name their project."""
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from thoughtline.errors import StoreError
 
-VERSIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007", "0008", "0009", "0010")
+VERSIONS = tuple(f"{number:04}" for number in range(1, 11 + 1))
 """Every revision under migrations/. Listing them avoids importing Alembic on a normal start."""
 VERSION_TABLE = "thoughtline_version"
 

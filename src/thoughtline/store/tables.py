@@ -62,6 +62,7 @@ def sparse_index(table: str, *columns: str) -> Index:
 # Journalled tables: what users have stated. They are written only through the journal.
 
 IS_RULE = text("kind IN ('rule', 'preference')")
+IS_TURN = text("kind = 'turn'")
 
 thoughts = keyed_table(
     "thoughts",
@@ -103,6 +104,7 @@ thoughts = keyed_table(
     Index("thoughts_by_project", "project", "at"),
     Index("thoughts_by_fingerprint", "fingerprint"),
     Index("thoughts_rules", "project", "key", sqlite_where=IS_RULE),
+    Index("thoughts_turns", "project", "kind", "seen_at", sqlite_where=IS_TURN),
     sparse_index("thoughts", "superseded_by"),
     sparse_index("thoughts", "origin"),
     sparse_index("thoughts", "document"),
@@ -245,6 +247,7 @@ plugin_records = keyed_table(
     Column("other_key", Key, ForeignKey("thoughts.key")),
     Index("plugin_records_by_id", "id", "project", unique=True),
     Index("plugin_records_by_collection", "collection", "project", "key"),
+    Index("plugin_records_by_project", "project"),
     sparse_index("plugin_records", "parent_id"),
     sparse_index("plugin_records", "other_key"),
 )
@@ -255,6 +258,15 @@ former_names = keyed_table(
     project_column(),
     Column("name", Text, nullable=False),
     Index("former_names_by_name", "name", unique=True),
+    Index("former_names_by_project", "project"),
+)
+
+# For how many days a project keeps its turns. A project without a row keeps them for good.
+retentions = keyed_table(
+    "retentions",
+    project_column(),
+    Column("turn_days", Double, nullable=False),
+    Index("retentions_by_project", "project", unique=True),
 )
 
 
@@ -277,6 +289,8 @@ changes = keyed_table(
     sparse_index("changes", "root_key"),
 )
 
+NO_THOUGHT = text("thought_key IS NULL")
+
 # One row that a change inserted (no `before`), deleted (no `after`) or updated (the columns that
 # differ). `thought_key` is the thought that the row belongs to, `other_key` one that it points at.
 edits = keyed_table(
@@ -292,10 +306,20 @@ edits = keyed_table(
     Index("edits_by_change", "change_key", "key"),
     Index("edits_by_thought", "thought_key"),
     sparse_index("edits", "other_key"),
+    # These two begin with `thought_key`, or SQLite would prefer `edits_by_thought` to them.
+    Index("edits_by_project", "thought_key", "project", sqlite_where=NO_THOUGHT),
+    Index("edits_by_row", "thought_key", "table_name", "row_key", sqlite_where=NO_THOUGHT),
 )
 
 # Digests of erased thoughts' text and source ids (see `origins`), so no import brings them back.
-erased_origins = Table("erased_origins", metadata, Column("origin", Text, primary_key=True))
+# `project` is the name that the thought's project had then, or `GLOBAL` if it was not recorded.
+erased_origins = Table(
+    "erased_origins",
+    metadata,
+    Column("origin", Text, primary_key=True),
+    Column("project", Text, nullable=False, server_default=GLOBAL),
+    Index("erased_origins_by_project", "project"),
+)
 
 # A thought that was written from another, and is erased with it. Either may be in the journal only.
 derivations = keyed_table(
@@ -303,6 +327,7 @@ derivations = keyed_table(
     Column("thought_key", Key, nullable=False),
     Column("source_key", Key, nullable=False),
     Index("derivations_by_source", "source_key"),
+    Index("derivations_by_thought", "thought_key"),
 )
 
 # Unfinished imports: the journal change that each has begun, by path and project.
@@ -325,8 +350,10 @@ reflected_turns = keyed_table(
     Index("reflected_turns_due", "llm_attempts"),
 )
 
-# Erased thoughts whose bytes may still lie in the database's files.
-pending_scrubs = keyed_table("pending_scrubs", Column("at", BigInteger, nullable=False))
+# Erasures, of a thought or of a whole project, whose bytes may still lie in the database's files.
+pending_scrubs = keyed_table(
+    "pending_scrubs", Column("at", BigInteger, nullable=False), Column("of_project", Boolean)
+)
 
 
 # Derived tables. `thoughtline.registry` says how each is checked and rebuilt.
@@ -409,6 +436,7 @@ phrase_vectors = keyed_table(
     Column("digest", Text, nullable=False),
     Column("vector", LargeBinary, nullable=False),
     Index("phrase_vectors_by_digest", "digest", "project", "model", unique=True),
+    Index("phrase_vectors_by_project", "project"),
 )
 
 # Weekly summaries. `week` is its Monday, in days since the year 1. A quote is [passage key, start,
@@ -462,6 +490,7 @@ feed_cursors = keyed_table(
     Column("project", Text),
     Column("position", BigInteger, nullable=False),
     Index("feed_cursors_by_follower", "follower", "project"),
+    Index("feed_cursors_by_project", "project"),
 )
 
 

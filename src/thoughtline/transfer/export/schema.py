@@ -13,7 +13,16 @@ import msgspec
 from msgspec import Meta
 from sqlalchemy import Table
 
-from thoughtline.records import EventKind, Kind, Outcome, ReviewKind, ReviewStatus, Stage, Verdict
+from thoughtline.records import (
+    MAX_RETENTION_DAYS,
+    EventKind,
+    Kind,
+    Outcome,
+    ReviewKind,
+    ReviewStatus,
+    Stage,
+    Verdict,
+)
 from thoughtline.store import tables
 from thoughtline.text.times import NEVER, parse_time, to_datetime
 
@@ -263,6 +272,13 @@ class FormerName(Row, tag="former_name"):
     name: Name
 
 
+class Retention(Row, tag="retention"):
+    table, identity = tables.retentions, ("project",)
+
+    project: Name
+    turn_days: Annotated[float, Meta(gt=0, le=MAX_RETENTION_DAYS)]
+
+
 class Counts(msgspec.Struct):
     count: Count
     trusted: Count
@@ -291,6 +307,7 @@ class Erased(Row, tag="erased"):
     table, identity, is_journalled = tables.erased_origins, ("origin",), False
 
     origin: Name
+    project: Name | None = None
 
 
 class Change(Row, tag="change"):
@@ -318,7 +335,7 @@ class Edit(Row, tag="edit"):
 STATE: tuple[type[Row], ...] = (
     *(Concept, Statement, TaxonomyVersion),
     *(Thought, Topic, Sighting, Link, Review, Derivation, Reflected, Filing, FiledTopic),
-    *(Intent, Capability, PluginRecord, Summary, Health, Erased, FormerName),
+    *(Intent, Capability, PluginRecord, Summary, Health, Erased, FormerName, Retention),
 )
 """The line types for current data, in file order."""
 HISTORY: tuple[type[Row], ...] = (Change, Edit)

@@ -20,7 +20,7 @@ from thoughtline.session import Session
 from thoughtline.store import tables
 from thoughtline.store.prepared import among
 from thoughtline.store.rows import AnySelect, chunks, load_thoughts, load_topics
-from thoughtline.store.tables import GLOBAL, passages, thoughts
+from thoughtline.store.tables import GLOBAL, former_names, passages, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.times import now, to_datetime, to_local
 from thoughtline.text.values import check_flag
@@ -128,7 +128,10 @@ def _select(kind: type[schema.Row], scopes: Sequence[str] | None, history: bool)
     """Select the rows whose referenced thoughts are exported too, or all rows with `history`."""
     table = kind.table
     query: AnySelect = select(table)
-    if scopes is not None and "project" in table.c:
+    if scopes is not None and kind is schema.Erased:  # These rows keep a project's former name.
+        former = select(former_names.c.name).where(former_names.c.project.in_(scopes))
+        query = query.where(table.c.project.in_(scopes) | table.c.project.in_(former))
+    elif scopes is not None and "project" in table.c:
         query = query.where(table.c.project.in_(scopes))
     for name, column in kind.references.items():
         other = thoughts.alias()

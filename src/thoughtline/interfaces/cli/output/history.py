@@ -66,6 +66,8 @@ def _edit(edit: Edit) -> str:
             return f"{edit.subject} {row['name']}"
         case "former_name":
             what = row["name"]
+        case "retention":
+            what = f"{row['turn_days']:g} days"
         case "statement":
             what = row["subject"]
         case "version":

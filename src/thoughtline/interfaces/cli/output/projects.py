@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from thoughtline.interfaces.cli.terminal import print_table, say, warn
 from thoughtline.records import SHORT_ID, Project, ProjectMove
 
-_NOUNS = {"concepts": "topics", "statements": "vocabulary notes", "intent_events": "intent events"}
+_NOUNS = {
+    "concepts": "topics",
+    "statements": "vocabulary notes",
+    "intent_events": "intent events",
+    "retentions": "setting for keeping turns",
+}
 
 
 def projects(found: Sequence[Project]) -> None:
