@@ -85,9 +85,15 @@ def sign_in(session: Session, secret: str) -> Session:
     is_ticket = str(secret).startswith(TICKET_PREFIX)
     row = _find(session, _BY_TICKET if is_ticket else _BY_DIGEST, secret)
     token = _token(row)
-    grant = Grant(token.rights, token.projects, token.write_global)
-    project = session.project if grant.sees(session.project) else row.projects[0]
-    return replace(session, project=project, actor=token.name, grant=grant)
+    return act_as(session, token.name, Grant(token.rights, token.projects, token.write_global))
+
+
+def act_as(session: Session, actor: str, grant: Grant) -> Session:
+    """Return a session for a caller whose identity has been verified, with only `grant`."""
+    session.grant.require("owner")
+    projects = grant.projects or [session.project]
+    project = session.project if session.project in projects else projects[0]
+    return replace(session, project=project, actor=actor, grant=grant)
 
 
 def open_ticket(session: Session, secret: str) -> str:

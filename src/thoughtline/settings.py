@@ -90,6 +90,15 @@ class Settings(msgspec.Struct, frozen=True):
     max_body_bytes: Annotated[int, msgspec.Meta(ge=1024)] = 8_000_000
     rate_limit: Annotated[int, msgspec.Meta(ge=1)] = 3000
     server_url: str | None = None
+    oauth_issuer: str | None = None
+    oauth_resource: str | None = None
+    oauth_audience: str | None = None
+    oauth_scopes: tuple[str, ...] = ("thoughtline:read", "thoughtline:write")
+    oauth_name_claim: str = "sub"
+    oauth_rights_claim: str = "scope"
+    oauth_rights: dict[str, Any] = {}
+    oauth_projects_claim: str = "projects"
+    oauth_projects: dict[str, Any] = {}
 
     def __repr__(self) -> str:
         return "Settings(…)"  # Some values are credentials.

@@ -102,6 +102,8 @@ def build_app(memory: Memory, host: str) -> Starlette:
         **{path: dict.fromkeys(["POST", "GET", "DELETE"], mcp) for path in ("/mcp", "/mcp/")},
         "/openapi.json": {"GET": describe},
     }
+    if guard.oauth:
+        guarded |= {path: {"GET": answer} for path, answer in guard.oauth.routes().items()}
     for each in all_operations().values():
         guarded.setdefault(each.path, {})[each.method] = partial(perform, each)
     routes = [
@@ -116,7 +118,7 @@ def build_app(memory: Memory, host: str) -> Starlette:
         allow_origins=guard.origins,
         allow_methods=["*"],
         allow_headers=["*"],
-        expose_headers=["Retry-After"],
+        expose_headers=["Retry-After", "WWW-Authenticate"],
     )
     app = Starlette(routes=routes, middleware=[cors], lifespan=lambda _: sessions.run())
     app.router.redirect_slashes, app.router.default = False, _Endpoint(guard)

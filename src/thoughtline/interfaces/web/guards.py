@@ -10,7 +10,9 @@ from anyio import to_thread
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
+from thoughtline.access import PREFIX, TICKET_PREFIX
 from thoughtline.errors import InvalidInput, Unauthorized, shown
+from thoughtline.interfaces.web.oauth.server import resource_server
 from thoughtline.memory import Memory
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
@@ -22,6 +24,9 @@ class Guard:
         self._memory = memory
         settings = memory.settings
         self._hosts = LOOPBACK | {bound.lower(), *_hosts(settings.allowed_hosts)}
+        self.oauth = resource_server(memory)
+        if self.oauth:
+            self._hosts.update(_hosts([self.oauth.resource]))
         self.origins = [*_origins(settings.allowed_origins)]
         self._counts: Counter[tuple[str, str]] = Counter()
         self._window_ends = 0.0
@@ -41,21 +46,31 @@ class Guard:
 
     async def authenticate(self, request: Request) -> Memory:
         """Return a `Memory` with the rights of the request's token, in the requested project."""
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        try:
-            if scheme.lower() != "bearer":
-                raise Unauthorized(
-                    "Send a token, as `Authorization: Bearer TOKEN`."
-                    " `thoughtline tokens create NAME` makes one."
-                )
-            view = await to_thread.run_sync(self._memory.sign_in, secret.strip())
-        except Unauthorized:
-            self.count_anonymous(request)
-            raise
+        view = await self.sign_in(request)
         self.count_call(view)
         if len(projects := request.query_params.getlist("project")) > 1:
             raise InvalidInput("project is given more than once. A call works on one project.")
         return view.using(project=projects[0]) if projects else view
+
+    async def sign_in(self, request: Request, scheme: str = "bearer") -> Memory:
+        """Return a `Memory` with the rights of the request's token: ours, or the provider's."""
+        given, _, secret = request.headers.get("authorization", "").partition(" ")
+        is_sent, secret = given.lower() in ("bearer", scheme), secret.strip()
+        try:
+            if not is_sent:
+                raise Unauthorized(
+                    "Send a token, as `Authorization: Bearer TOKEN`."
+                    " `thoughtline tokens create NAME` makes one."
+                )
+            if self.oauth and not secret.startswith((PREFIX, TICKET_PREFIX)):
+                return await self.oauth.sign_in(secret)
+            return await to_thread.run_sync(self._memory.sign_in, secret)
+        except Unauthorized as error:
+            self.count_anonymous(request)
+            if self.oauth:
+                challenge = self.oauth.challenge("invalid_token" if is_sent else None)
+                raise HTTPException(401, str(error), challenge) from None
+            raise
 
     def count_anonymous(self, request: Request) -> None:
         self._count("address", request.client.host if request.client else "")

@@ -27,12 +27,14 @@ _STATUS = {
 }
 _HEADERS = {401: {"WWW-Authenticate": 'Bearer realm="thoughtline"'}, 503: {"Retry-After": "1"}}
 _REFUSALS = {
+    401: "Unauthorized",
     403: "Forbidden",
     404: "NotFound",
     405: "WrongMethod",
     413: "TooLarge",
     421: "WrongHost",
     429: "TooManyRequests",
+    503: "Unavailable",
 }
 
 
