@@ -292,6 +292,12 @@ class Memory:
         category: str | None = None,
         as_of: When | None = None,
         include_hidden: bool = False,
+        metadata: Mapping[str, Any] | None = None,
+        author: str | None = None,
+        thread: str | None = None,
+        kind: Kind | None = None,
+        since: When | None = None,
+        until: When | None = None,
     ) -> Recall:
         """Search by meaning and words. Each hit says why it ranks there.
 
@@ -302,14 +308,21 @@ class Memory:
             category: Only thoughts in this category, such as operations.
             as_of: What held at that time. Default: now.
             include_hidden: Also superseded, archived, expired and trivial thoughts.
+            metadata: Only thoughts whose metadata has these keys and values.
+            author: Only thoughts by this author.
+            thread: Only thoughts from this conversation or document.
+            kind: Only thoughts of this kind.
+            since: Only what was said at or after this time.
+            until: Only what was said by this time.
 
         Raises:
             InvalidInput: The query, a filter or a limit is invalid.
         """
         from thoughtline.recall import search
-        from thoughtline.recall.query import read_view
+        from thoughtline.recall.query import narrowed, read_view
 
         view = read_view(self._session, topic, category, as_of, include_hidden)
+        view = narrowed(self._session, view, metadata, author, thread, kind, since, until)
         return search.recall(self._session, query, view, limit)
 
     def context(
@@ -321,6 +334,12 @@ class Memory:
         category: str | None = None,
         as_of: When | None = None,
         include_hidden: bool = False,
+        metadata: Mapping[str, Any] | None = None,
+        author: str | None = None,
+        thread: str | None = None,
+        kind: Kind | None = None,
+        since: When | None = None,
+        until: When | None = None,
     ) -> Context:
         """Write what is remembered about a task as text for a prompt, or else the project's brief.
 
@@ -331,14 +350,21 @@ class Memory:
             category: Only thoughts in this category, such as operations.
             as_of: What held at that time. Default: now.
             include_hidden: Also superseded, archived, expired and trivial thoughts.
+            metadata: Only thoughts whose metadata has these keys and values.
+            author: Only thoughts by this author.
+            thread: Only thoughts from this conversation or document.
+            kind: Only thoughts of this kind.
+            since: Only what was said at or after this time.
+            until: Only what was said by this time.
 
         Raises:
             InvalidInput: The query, a filter or a limit is invalid.
         """
         from thoughtline.recall import context
-        from thoughtline.recall.query import read_view
+        from thoughtline.recall.query import narrowed, read_view
 
         view = read_view(self._session, topic, category, as_of, include_hidden)
+        view = narrowed(self._session, view, metadata, author, thread, kind, since, until)
         return context.context(self._session, query, view, budget)
 
     def ask(
@@ -465,6 +491,7 @@ class Memory:
         category: str | None = None,
         author: str | None = None,
         thread: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
         pinned: bool | None = None,
         since: When | None = None,
         until: When | None = None,
@@ -483,6 +510,7 @@ class Memory:
             category: Only thoughts in this category, such as operations.
             author: Only thoughts by this author.
             thread: Only thoughts from this conversation or document.
+            metadata: Only thoughts whose metadata has these keys and values.
             pinned: Only pinned thoughts.
             since: Only what was said at or after this time.
             until: Only what was said by this time.
@@ -493,20 +521,11 @@ class Memory:
             InvalidInput: A filter or a limit is invalid.
         """
         from thoughtline.recall import browse
-        from thoughtline.recall.query import read_view
+        from thoughtline.recall.query import narrowed, read_view
 
-        return browse.browse(
-            self._session,
-            read_view(self._session, topic, category, as_of, include_hidden),
-            kind=kind,
-            author=author,
-            thread=thread,
-            pinned=pinned,
-            since=since,
-            until=until,
-            limit=limit,
-            offset=offset,
-        )
+        view = read_view(self._session, topic, category, as_of, include_hidden)
+        view = narrowed(self._session, view, metadata, author, thread, kind, since, until)
+        return browse.browse(self._session, view, pinned, limit, offset)
 
     def revise(
         self,
@@ -880,6 +899,7 @@ class Memory:
         messages: Iterable[Any],
         *,
         thread: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
         progress: Progress | None = None,
     ) -> Observation:
         """Store a conversation's turns, and draw out its decisions, preferences, rules and facts.
@@ -887,14 +907,15 @@ class Memory:
         Args:
             messages: With role and content. One mapping for each turn, in order.
             thread: The conversation's name.
+            metadata: A JSON object of your own, for the turns and the statements drawn from them.
             progress: Called with the step's name, the count done and the total.
 
         Raises:
-            InvalidInput: `messages` is not a list of messages.
+            InvalidInput: `messages` is not a list of messages, or `metadata` is invalid.
         """
         from thoughtline.conversations.pipeline import observe
 
-        return observe(self._session, messages, thread, progress)
+        return observe(self._session, messages, thread, metadata, progress)
 
     def observe_file(
         self,

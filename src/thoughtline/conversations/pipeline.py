@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, select, true
 
+from thoughtline.conversations.metadata import read_metadata
 from thoughtline.conversations.reflection import Reflection
 from thoughtline.conversations.repeats import unseen
 from thoughtline.conversations.rewind import REWIND, retire_taken_back
@@ -41,7 +42,11 @@ USUAL_CALLS = 2
 
 
 def observe(
-    session: Session, messages: Iterable[Any], thread: str | None, progress: Progress | None
+    session: Session,
+    messages: Iterable[Any],
+    thread: str | None,
+    metadata: Mapping[str, Any] | None,
+    progress: Progress | None,
 ) -> Observation:
     if isinstance(messages, str | bytes | Mapping | os.PathLike) or not isinstance(
         messages, Iterable
@@ -55,7 +60,7 @@ def observe(
     threads: dict[str, None] = {}
     intake = Intake(session, change, report)
     given = (Record(f"messages[{n}]", _plain(each)) for n, each in enumerate(messages))
-    items: Iterable[Item] = message_lists.read(given, report, thread)
+    items: Iterable[Item] = message_lists.read(given, report, thread, read_metadata(metadata))
     if thread and (items := [*items]) and all(item.fields["thread"] == thread for item in items):
         threads[session.mask(thread)] = None  # Even for a retry, whose turns may be unread.
         items = unseen(session, thread, items)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, exists, insert, or_, select
 from thoughtline.consolidation.llm import LlmJudge
 from thoughtline.consolidation.sentences import statement
 from thoughtline.conversations.drawn import Drawn
+from thoughtline.conversations.metadata import carried_from
 from thoughtline.errors import InvalidInput
 from thoughtline.session import Session
 from thoughtline.store.erase import erased_among
@@ -91,7 +92,8 @@ def _open_review(connection: Connection, row: AnyRow, other: int, reason: str) -
 
 def _draft(session: Session, drawn: Drawn) -> Draft | None:
     first, user = drawn.turns[0], drawn.user_turn
-    metadata = {REPORTED_BY: first.author or ASSISTANT} if drawn.is_report else {}
+    reported = {REPORTED_BY: first.author or ASSISTANT} if drawn.is_report else {}
+    carried = carried_from(first)
     # With no author or thread, the same words in another conversation are the same thought.
     is_personal = drawn.source != BY_LLM and statement(drawn.text).has(_FIRST_PERSON)
     fields = {
@@ -100,12 +102,13 @@ def _draft(session: Session, drawn: Drawn) -> Draft | None:
         "author": first.author if is_personal else None,
         "at": to_datetime(max(turn.at for turn in drawn.turns)),
         "source": drawn.source,
-        "metadata": {CONFIRMED_BY: user.author or USER} if user else metadata,
+        "metadata": carried | ({CONFIRMED_BY: user.author or USER} if user else reported),
     }
     try:
         made = draft(session, fields)
     except InvalidInput:  # An LLM has written what is not text.
         return None
+    made.distinct_by = carried
     origin = origin_of(session.project, made.row["content"], first.thread or "")
     made.row |= {"origin": origin, "stage": REFLECTED}
     if drawn.salience is not None:

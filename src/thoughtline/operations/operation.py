@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 from types import NoneType
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 import msgspec
 from msgspec import Meta
@@ -49,6 +49,12 @@ class Operation:
     """What each argument means."""
     explained: Collection[str] = ()
     """The arguments whose help is worth its tokens in the MCP tool list."""
+
+    @property
+    def objects(self) -> set[str]:
+        """The arguments that are JSON objects. A query string holds them as JSON text."""
+        kinds = self.arguments.__annotations__
+        return {n for n in kinds if any(get_origin(k) is dict for k in alternatives(kinds[n]))}
 
     def call(self, memory: Memory, given: Mapping[str, Any]) -> Any:
         """Check the arguments and run. A null counts as not given, as models often send one."""

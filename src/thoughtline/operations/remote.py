@@ -24,6 +24,7 @@ MAX_BATCH = 1000
 MAX_BACKFILL = 10_000
 
 _Objects = Annotated[list[dict[str, Any]], Meta(max_length=MAX_BATCH)]
+_FILTERS = ["metadata", "author", "thread", "kind", "since", "until"]
 
 
 def _wrapper(name: str, field: str, item: Any, *more: tuple[str, Any]) -> type:
@@ -64,13 +65,14 @@ _conversations = partial(expose, tool="conversations")
 # fmt: off
 _EXPOSED = [
     # Reading thoughts
-    expose("search_thoughts", Memory.recall, "reads", "POST /v1/search", explain=["as_of"]),
+    expose("search_thoughts", Memory.recall, "reads", "POST /v1/search", explain=["as_of"],
+        unlisted=_FILTERS),
     expose("recall_context", Memory.context, "reads", "POST /v1/context",
         description="What is remembered about a task, within a token budget. Empty if nothing is.",
-        defaults={"query": REQUIRED}),
+        defaults={"query": REQUIRED}, unlisted=_FILTERS),
     expose("get_project_context", Memory.context, "reads", "GET /v1/brief",
         description="The project's brief: pinned thoughts, rules, decisions. Call at the start.",
-        omit=["query"], unlisted=["topic", "category", "as_of", "include_hidden"]),
+        omit=["query"], unlisted=["topic", "category", "as_of", "include_hidden", *_FILTERS]),
     expose("ask_memory", Memory.ask, "reads", "POST /v1/ask",
         description="Answer a question, citing thoughts.",
         unlisted=["budget", "topic", "category", "as_of"]),
@@ -78,7 +80,7 @@ _EXPOSED = [
         unlisted=["category", "limit", "prose"]),
     expose("related_thoughts", Memory.related, "reads", "GET /v1/thoughts/{id}/related"),
     expose("list_thoughts", Memory.browse, "reads", "GET /v1/thoughts",
-        unlisted=["author", "thread", "pinned", "since", "until"],
+        unlisted=["author", "thread", "metadata", "pinned", "since", "until"],
         defaults={"limit": 20}, into=_page("ThoughtPage", "thoughts", records.Thought)),
     expose("get_thought", Memory.get, "reads", "GET /v1/thoughts/{id}",
         description="One whole thought. An id's prefix works everywhere."),

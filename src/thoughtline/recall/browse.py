@@ -21,7 +21,6 @@ from thoughtline.records import (
     Sort,
     Thought,
     Validity,
-    When,
 )
 from thoughtline.session import Session
 from thoughtline.store.history import list_changes, load_change
@@ -37,7 +36,7 @@ from thoughtline.store.rows import (
 from thoughtline.store.tables import GLOBAL, changes, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.terms import whole_terms
-from thoughtline.text.times import NEVER, parse_time
+from thoughtline.text.times import NEVER
 from thoughtline.text.values import check_choice, check_flag, check_name, check_text
 
 
@@ -49,30 +48,14 @@ def get(session: Session, thought_id: str) -> Thought:
 def browse(
     session: Session,
     view: View,
-    *,
-    kind: str | None,
-    author: str | None,
-    thread: str | None,
     pinned: bool | None,
-    since: When | None,
-    until: When | None,
     limit: int | None,
     offset: int,
 ) -> list[Thought]:
     check_page(limit, offset)
     wanted = [view.where()]
-    if kind is not None:
-        wanted.append(thoughts.c.kind == check_choice(kind, "kind", get_args(Kind)))
-    if author is not None:
-        wanted.append(thoughts.c.author == check_name(author, "author"))
-    if thread is not None:
-        wanted.append(thoughts.c.thread == check_name(thread, "thread"))
     if pinned is not None:
         wanted.append(thoughts.c.pinned == check_flag(pinned, "pinned"))
-    if since is not None:
-        wanted.append(thoughts.c.at >= parse_time(since, "since"))
-    if until is not None:
-        wanted.append(thoughts.c.at <= parse_time(until, "until"))
     query = THOUGHTS.where(*wanted).order_by(thoughts.c.at.desc(), thoughts.c.key.desc())
     with session.database.read() as connection:
         return to_thoughts(connection, connection.execute(query.limit(limit).offset(offset)).all())

@@ -6,12 +6,14 @@ from typing import Any
 
 from sqlalchemy import Connection, false, select, true, union_all
 
+from thoughtline.store.filters import FIELDS
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reviews import PAIRS, PENDING, A, B
 from thoughtline.store.tables import CONTRADICTS, links, reviews, thoughts
 from thoughtline.store.visibility import View
 
-_NEEDED = "key", "id", "project", "at", "seen_at", "archived", "superseded_at", "valid_until"
+_TIMES = "at", "seen_at", "superseded_at", "valid_until"
+_NEEDED = "key", "id", "project", "archived", *_TIMES, *FIELDS, "metadata"
 _ENDS = links.c.thought_key, links.c.other_key
 _OPPOSED = Prepared(
     union_all(
@@ -36,7 +38,7 @@ def opponents(connection: Connection, view: View, keys: Sequence[int]) -> list[A
 
     Each row's `own_key` is the key of the thought that it contradicts.
     """
-    rows = _OPPOSED.rows(connection, keys=keys)
+    rows = filter(view.admits, _OPPOSED.rows(connection, keys=keys))
     return [r for r in rows if r.project in view.scopes and not any(view.retired(r).values())]
 
 

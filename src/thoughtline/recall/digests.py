@@ -51,6 +51,8 @@ def summaries(
 
 def latest(session: Session, view: View) -> list[Digest]:
     """The project's most recent digest in each category, if it is recent enough, largest first."""
+    if view.only:  # A digest counts and quotes all of the project's thoughts.
+        return []
     present = week_of(view.moment)
     recent = digests.c.week.between(present - 7 * (RECENT_WEEKS - 1), present)
     with session.database.read() as connection:

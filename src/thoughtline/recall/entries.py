@@ -35,6 +35,8 @@ class Entries:
 
     def is_shown(self, row: AnyRow) -> bool:
         """Whether the view shows a thought, and no user has withdrawn it as a statement."""
+        if not self._view.admits(row):
+            return False
         if self._view.include_hidden:
             return True
         is_withdrawn = row.stage in stages.DRAWN and self.versions.is_withdrawn(row)

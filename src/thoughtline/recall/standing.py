@@ -33,7 +33,7 @@ BAR, BAR_ALONE = -2.5, -0.6
 BEHIND = 3.0
 """How far one may fall behind the best of its sort."""
 
-_prepared: dict[tuple[bool, ...], Prepared] = {}
+_prepared: dict[tuple[object, ...], Prepared] = {}
 
 
 class Applying(NamedTuple):

@@ -96,19 +96,25 @@ class Versions:
     def is_withdrawn(self, row: AnyRow) -> bool:
         """True if a user has archived or refuted this statement, in any of its wordings."""
         group = self.restatements(row) if row.stage and not is_users_own(row) else [row]
-        return any(each.archived or each.outcome == "refuted" for each in group)
+        own = (each for each in group if each is row or self._view.admits(each))
+        return any(each.archived or each.outcome == "refuted" for each in own)
 
     def updates_another(self, row: AnyRow) -> bool:
         earlier = (how for other, how in self._linked(row) if self.said(other) < self.said(row))
         return stages.UPDATES in earlier
 
     def leads(self, row: AnyRow) -> list[Lead]:
-        """The latest versions of a thought, the surest and latest first. Empty if it holds."""
+        """The latest versions of a thought, the surest and latest first. Empty if it holds.
+
+        A version outside the view's filter is passed over, though it may point to one inside.
+        """
         if row.key not in self._leads:
             found: dict[int, Lead] = {}
             for lead in sorted(self._next(row), key=lambda each: each.is_sure):
                 latest = next((each for each in self.leads(lead.row) if each.is_sure), lead)
-                found[latest.row.key] = latest if lead.is_sure else Lead(latest.row, lead.relation)
+                if self._view.admits(latest.row):
+                    doubted = Lead(latest.row, lead.relation)
+                    found[latest.row.key] = latest if lead.is_sure else doubted
             ranked = sorted(found.values(), key=lambda each: (each.is_sure, self.said(each.row)))
             self._leads[row.key] = ranked[::-1][:MAX_LEADS]
         return self._leads[row.key]

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, QueuePool, create_engine, exc
 from thoughtline.errors import StoreError
 from thoughtline.store import feed, schema
 from thoughtline.store.database import BUSY_SECONDS, ENGINE_OPTIONS, LOCKED, REPAIR, Database
+from thoughtline.store.filters import metadata_contains
 
 APPLICATION_ID = int.from_bytes(b"ThLn")
 CACHE_KILOBYTES = 16_000
@@ -129,6 +130,7 @@ class SQLite(Database):
             self._path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.create_function("metadata_contains", 2, metadata_contains, deterministic=True)
         with suppress(sqlite3.DatabaseError):  # What is wrong with the file is reported later.
             connection.execute(f"PRAGMA cache_size = -{CACHE_KILOBYTES}")
         return connection

@@ -35,6 +35,11 @@ RESTATES, UPDATES, MAY_UPDATE, FINISHES = "restates", "updates", "may_update", "
 """The relations of a link from a statement to an earlier thought. None of them hides a thought."""
 
 
+def callers_metadata(statement: Any) -> dict[str, Any]:
+    """A statement's metadata without what reflection has added: what `observe` was given."""
+    return {k: v for k, v in statement.metadata.items() if k not in (CONFIRMED_BY, REPORTED_BY)}
+
+
 def vouched_for(row: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     """What else a user's revision changes in a statement: it is promoted at once."""
     changed: dict[str, Any] = {}

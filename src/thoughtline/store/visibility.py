@@ -16,6 +16,7 @@ from sqlalchemy import (
     union_all,
 )
 
+from thoughtline.store.filters import Filter
 from thoughtline.store.prepared import among
 from thoughtline.store.tables import GLOBAL, filed_topics, filings, thoughts, topics
 from thoughtline.text.times import NEVER, now
@@ -25,7 +26,7 @@ LOW_SALIENCE = 0.2
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """A filter on thoughts: a project's and the global ones, by time, topic and category."""
+    """The thoughts that a reader asks for, among a project's and the global ones."""
 
     project: str
     as_of: int | None = None
@@ -36,6 +37,8 @@ class View:
     outside: bool = False
     """If true, invert the topic filter: show the thoughts that are not under `topic`."""
     category: str | None = None
+    only: Filter | None = None
+    """Unlike a topic or category, this also bounds what a hit brings along: see `admits`."""
     advice: str | None = None
     """A notice for the caller about the requested topic or category."""
     opened_at: int = field(default_factory=now)
@@ -53,15 +56,25 @@ class View:
         return NEVER - 1 if self.as_of is None else self.as_of
 
     @property
-    def shape(self) -> tuple[bool, ...]:
+    def shape(self) -> tuple[object, ...]:
         """Return which filters are set. Views of equal shape share one SQL statement."""
-        return self.include_hidden, self.outside, *map(bool, (self.topic, self.also, self.category))
+        filed = map(bool, (self.topic, self.also, self.category))
+        return self.include_hidden, self.outside, *filed, self.only and (*self.only.parameters,)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.topic or self.category or self.only)
 
     @property
     def parameters(self) -> dict[str, Any]:
         names = "project", "horizon", "moment", "category", "topic", "also"
         below = {"after_topic": f"{self.topic}:", "before_topic": f"{self.topic};"}
-        return {name: getattr(self, name) for name in names} | below
+        own = {name: getattr(self, name) for name in names} | below
+        return own | self.only.parameters if self.only else own
+
+    def admits(self, row: Any) -> bool:
+        """Whether a thought passes `only`. Ask this of each one that was reached by a link."""
+        return self.only is None or self.only.admits(row)
 
     def retired(self, thought: Any) -> dict[str, Any]:
         """Map each reason for not being live, such as "expired", to whether it applies.
@@ -115,6 +128,8 @@ class View:
     def where(self) -> ColumnElement[bool]:
         """Return the SQL conditions that select the thoughts in this view."""
         conditions = [self.in_scope(), *self.narrowing()]
+        if self.only:
+            conditions += self.only.conditions()
         if not self.include_hidden:
             conditions.append(self.shown())
         return and_(*conditions)

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from sqlalchemy import select
@@ -11,6 +11,7 @@ from thoughtline.errors import InvalidInput, shown
 from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import Progress, Scope, Thought
 from thoughtline.session import Session
+from thoughtline.store.filters import has_values
 from thoughtline.store.journal import Writer, writing
 from thoughtline.store.origins import FILE
 from thoughtline.store.prepared import Prepared, among
@@ -59,6 +60,8 @@ class Draft:
     """The row to insert, unless the capture repeats a live thought."""
     given: Fields
     supersedes: str | None
+    distinct_by: Mapping[str, Any] = field(default_factory=dict)
+    """Metadata that a thought with the same text must have too, for this to be a repeat of it."""
 
 
 def draft(session: Session, item: Mapping[str, Any]) -> Draft:
@@ -90,6 +93,8 @@ def store(
     for run in _independent_runs(drafts):
         view = View(writer.change.project)
         same = _BY_FINGERPRINT.rows(connection, fingerprints=[d.row["fingerprint"] for d in run])
+        if wanted := {d.row["fingerprint"]: d.distinct_by for d in run if d.distinct_by}:
+            same = [r for r in same if has_values(r.metadata, wanted.get(r.fingerprint, {}))]
         live = {row.fingerprint: row for row in same if not any(view.retired(row).values())}
         for each in run:
             # Turns that repeat are still separate turns, and each note has thoughts of its own.

@@ -175,7 +175,7 @@ def _by_vector(
     given = _parameters(view, period)
     given["vector"] = json.dumps(quantize(vector)[0].tolist())
     method = "hnsw" if statistics.size > EXACT_UP_TO else "exact"
-    if method == "hnsw" and (dated or view.topic or view.category):
+    if method == "hnsw" and (dated or view.is_narrowed):
         few = _first_few(view, dated).rows(connection, **given)
         if len(few) <= EXACT_UP_TO:
             method, given["keys"] = "keys", [row.key for row in few]

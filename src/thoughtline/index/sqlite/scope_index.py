@@ -12,6 +12,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from thoughtline.index.encoding import NAME_BYTES, NONE, Dictionary
 from thoughtline.index.pool import PASSAGES, TYPES, Passages, to_passages
+from thoughtline.index.sqlite.labels import Labels
 from thoughtline.store import feed, tables
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnySelect
@@ -83,7 +84,7 @@ class ScopeIndex:
 
     @property
     def nbytes(self) -> int:
-        parts = self.threads, self.authors, self.postings, self.filters
+        parts = self.threads, self.authors, self.postings, self.filters, self.labels
         return EMPTY_BYTES + self._array_bytes + sum(part.nbytes for part in parts)
 
     def _clear(self) -> None:
@@ -96,6 +97,7 @@ class ScopeIndex:
         self.codes = np.zeros((0, 0), np.int8)
         self.threads, self.authors = Dictionary[str](), Dictionary[str]()
         self.postings, self.filters = RowLists(), RowLists()
+        self.labels = Labels(self.scope)
         self.size = self.embedded = self.total_length = 0
         self._shown: dict[str, tuple[np.ndarray, int, int]] = {}
         self._state: State | None = None
@@ -196,6 +198,7 @@ class ScopeIndex:
     def _refresh(self, connection: Connection, keys: list[int], stale: np.ndarray) -> None:
         """Replace the rows at `stale` with the current passages of these thoughts."""
         self._shown, self.postings, self.filters = {}, RowLists(), RowLists()
+        self.labels = self.labels.after_change(keys)
         threads = {*self.rows.thread[stale].tolist()}
         self.present[stale] = False
         self.rows.length[stale] = 0

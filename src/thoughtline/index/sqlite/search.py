@@ -248,6 +248,11 @@ def _background(matches: Sequence[_Matches]) -> np.ndarray:
 
 def _eligible(connection: Connection, scope: ScopeIndex, view: View) -> np.ndarray:
     shown = scope.shown(view)
+    if only := view.only:
+        shown = shown & only.in_time(scope.rows.at)
+        if only.labels:
+            keys = scope.labels.thoughts_with(connection, only.labels)
+            shown &= np.isin(scope.rows.thought_key, keys)
     if not (view.topic or view.category):
         return shown
     name = view.topic, view.also, view.outside, view.category

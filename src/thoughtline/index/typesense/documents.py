@@ -12,6 +12,7 @@ import numpy as np
 from sqlalchemy import Connection, and_, select
 
 from thoughtline.store.filings import CATEGORY
+from thoughtline.store.filters import FIELDS, labels_of
 from thoughtline.store.rows import load_topics
 from thoughtline.store.tables import embeddings, filings, passages, thoughts
 from thoughtline.store.visibility import View
@@ -26,7 +27,7 @@ _TIMES = ["at", "valid_until", "superseded_at"]
 _SOURCE = (
     select(
         *passages.c[*_NUMBERS, "terms"],
-        *thoughts.c[*_TIMES, "project", "archived", "kind"],
+        *thoughts.c[*_TIMES, "project", "archived", *FIELDS, "metadata"],
         CATEGORY.label("category_id"),
         View("").hidden(thoughts.c)["low salience"].label("trivial"),
         *embeddings.c["scale", "vector"],
@@ -39,7 +40,7 @@ _SOURCE = (
 def fields(dimensions: int | None) -> list[dict[str, Any]]:
     plain = dict.fromkeys([*_NUMBERS, *_TIMES, "turn"], "int64")
     plain |= dict.fromkeys(["archived", "trivial", "opening"], "bool")
-    plain |= {"terms": "string", "project": "string", "under": "string[]"}
+    plain |= {"terms": "string", "project": "string", "under": "string[]", "labels": "string[]"}
     facets = {"kind": "string", "categories": "string[]", "topics": "string[]"}
     declared = [{"name": n, "type": t, "facet": n in facets} for n, t in (plain | facets).items()]
     vector = {"name": "vector", "type": "float[]", "num_dim": dimensions, "optional": True}
@@ -68,6 +69,7 @@ def load(connection: Connection, keys: Sequence[int], model: str | None) -> list
             "terms": " ".join(map(digest, row.terms.split())),
             "project": digest(row.project, 16),
             "under": sorted(digest(path, 16) for path in ancestors),
+            "labels": sorted(digest(label, 8) for label in labels_of(row)),
             "categories": [row.category_id] if row.category_id else [],
             "topics": paths,
         }
@@ -93,6 +95,10 @@ def view_filter(view: View) -> str:
             conditions.append(f"under:=[{','.join(paths)}]")
     if view.category:
         conditions.append(f"categories:={view.category}")
+    if only := view.only:
+        conditions += [f"labels:={digest(label, 8)}" for label in only.labels]
+        bounds = {">=": only.since, "<=": only.until}
+        conditions += [f"at:{sign}{at}" for sign, at in bounds.items() if at is not None]
     if not view.include_hidden:
         conditions += ["archived:false", "trivial:false", f"valid_until:>{view.moment}"]
         conditions += [f"at:<={view.horizon}", f"superseded_at:>{view.horizon}"]

@@ -68,7 +68,9 @@ def _request(operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
         help = {"description": operation.help[name]} if name in operation.help else {}
         if place == "path" or not has_body(operation):
             parameter = {"name": name, "in": place, "required": name in required, **help}
-            parameters.append(parameter | {"schema": _without_null(properties.pop(name))})
+            schema = _without_null(properties.pop(name))
+            value = {"content": _json(schema)} if name in operation.objects else {"schema": schema}
+            parameters.append(parameter | value)
         else:
             properties[name] |= help
     if not properties:

@@ -90,6 +90,8 @@ async def perform(operation: Operation, request: Request, memory: Memory) -> Res
             raise InvalidInput("project is in the body. Put it in the URL, as ?project=NAME.")
         if given.setdefault(name, value) != value:
             raise InvalidInput(f"{shown(name)} is given twice, with different values. Give one.")
+    if not has_body(operation):
+        given |= {name: _object(name, given[name]) for name in given.keys() & operation.objects}
     return await to_thread.run_sync(lambda: respond(operation.call(memory, given)))
 
 
@@ -103,6 +105,13 @@ async def read_body(request: Request, limit: int) -> bytearray:
         if len(body) > limit:
             raise too_large
     return body
+
+
+def _object(name: str, text: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise InvalidInput(f'{name} must be a JSON object, like {{"a": 1}}. {error}.') from None
 
 
 def _decode(body: bytearray) -> dict[str, Any]:

@@ -211,14 +211,22 @@ def fits(record: dict[str, Any]) -> bool:
     return is_message or isinstance(record.get("messages"), list)
 
 
-def read(records: Iterable[Record], report: Report, thread: str | None = None) -> Iterator[Item]:
-    """Read generic messages. The default thread is named after a hash of the first turn."""
-    conversation = Conversation(thread or "", thread or "", report)
+def read(
+    records: Iterable[Record],
+    report: Report,
+    thread: str | None = None,
+    metadata: dict[str, Any] | None = None,
+) -> Iterator[Item]:
+    """Read generic messages, and give each turn `metadata`.
+
+    The default thread is named after a hash of the first turn and the metadata.
+    """
+    conversation = Conversation(thread or "", thread or "", report, metadata=metadata or {})
     for place, message, *_ in objects(records, report):
         if isinstance(message.get("messages"), list):
             inner = (Record(f"{place}#{n}", m) for n, m in enumerate(message["messages"], 1))
             named = label_of(message.get("thread") or message.get("id"))
-            yield from read(inner, report, named or thread)
+            yield from read(inner, report, named or thread, metadata)
         elif turn := _turn(conversation, place, message):
             yield turn
 
@@ -242,7 +250,8 @@ def _turn(conversation: Conversation, place: str, message: dict[str, Any]) -> It
         report.leave_out(REASONING)
         text = text[thinking.end() :]
     if text and not conversation.id:
-        conversation.id = hashlib.sha256(text.encode()).hexdigest()
+        marks = json.dumps(conversation.metadata, sort_keys=True) if conversation.metadata else ""
+        conversation.id = hashlib.sha256(f"{text}{marks}".encode()).hexdigest()
         conversation.thread = titled("", conversation.id)
     timestamp = message.get("at") or message.get("timestamp") or message.get("created_at")
     at = time_or_warn(timestamp, place, report)
