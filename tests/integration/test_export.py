@@ -76,7 +76,7 @@ def test_every_column_of_every_lasting_table_is_exported():
     assert {table.name for table in tables.metadata.tables.values() if table not in exported} == {
         *("passages", "embeddings", "phrase_vectors", "lessons", "feed", "followers"),
         *("feed_cursors", "pending_scrubs", "unfinished_imports"),
-        *("tokens", "tickets", "jobs", "job_runs", "schedules"),
+        *("tokens", "tickets", "jobs", "job_runs", "schedules", "request_counts"),
     }
     missing = {
         f"{table.name}.{name}"

@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 
 from thoughtline.errors import StoreError
 
-VERSIONS = tuple(f"{number:04}" for number in range(1, 11 + 1))
+VERSIONS = tuple(f"{number:04}" for number in range(1, 12 + 1))
 """Every revision under migrations/. Listing them avoids importing Alembic on a normal start."""
 VERSION_TABLE = "thoughtline_version"
+VERSION_QUERY = f"SELECT max(version_num) FROM {VERSION_TABLE}"
 
 _TEXT_INDEX = {"sqlite": "0001_thoughts_and_journal", "postgresql": "0002_team_server"}
 """For each dialect, the migration that last defined the full-text index."""
@@ -18,15 +19,24 @@ _TEXT_INDEX = {"sqlite": "0001_thoughts_and_journal", "postgresql": "0002_team_s
 _alembic_lock = threading.Lock()  # Alembic keeps its context in globals.
 
 
+def version(connection: Connection) -> str:
+    """The revision of the store's schema."""
+    return str(connection.exec_driver_sql(VERSION_QUERY).scalar())
+
+
+def refuse_newer(revision: str, name: str) -> None:
+    """Raise `StoreError` if this release does not know the revision of the store `name`."""
+    if revision not in VERSIONS:
+        raise StoreError(
+            f"{name} was written by a newer Thoughtline (schema {revision}; this release reads up"
+            f" to {VERSIONS[-1]}). Upgrade Thoughtline to use it."
+        )
+
+
 def is_current(connection: Connection, name: str) -> bool:
     """Whether a store needs no migration. Raises `StoreError` if its schema is too new."""
-    version = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-    if version not in VERSIONS:
-        raise StoreError(
-            f"{name} was written by a newer Thoughtline (schema {version}; this release reads up"
-            f" to {VERSIONS[-1]}). Upgrade Thoughtline to open it."
-        )
-    return bool(version == VERSIONS[-1])
+    refuse_newer(revision := version(connection), name)
+    return revision == VERSIONS[-1]
 
 
 def migrate(connection: Connection) -> None:

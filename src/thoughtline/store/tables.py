@@ -517,6 +517,16 @@ tickets = Table(
     Column("expires_at", BigInteger, nullable=False),
 )
 
+# How many of a minute's requests the servers have reserved. See `store.request_counts`.
+request_counts = Table(
+    "request_counts",
+    metadata,
+    Column("project_digest", Text, primary_key=True),
+    Column("caller_digest", Text, primary_key=True),
+    Column("reserved", BigInteger, nullable=False),
+    Column("ends_at", BigInteger, nullable=False),
+)
+
 PENDING = text("status IN ('queued', 'running')")
 
 jobs = keyed_table(
