@@ -2,13 +2,14 @@ import gc
 import os
 import shutil
 import uuid
+import zlib
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from servers import ReusedSchema, postgres_database, postgres_schema, typesense_variables
+from servers import ReusedSchema, pooled, postgres_database, postgres_schema, typesense_variables
 from support import EmbeddingServer
 
 from thoughtline import Memory
@@ -25,6 +26,12 @@ PRIVATE = "THOUGHTLINE_", "OTEL_", "XDG_", "CLAUDE_", "CODEX_"
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only unit and integration, on SQLite")
+    parser.addoption(
+        "--pgbouncer",
+        choices=["some", "all", "none"],
+        default="some",
+        help="which PostgreSQL tests go through PgBouncer; some is a fixed quarter",
+    )
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -105,8 +112,16 @@ def db(request, backend, new_store):
         yield shutil.copy(request.getfixturevalue("migrated_file"), path)
 
 
+def goes_through_pgbouncer(request):
+    share = request.config.getoption("pgbouncer")
+    if share != "some":
+        return share == "all"
+    is_expected = os.environ.get("TEST_PGBOUNCER_URL") or os.environ.get("CI")
+    return bool(is_expected) and zlib.crc32(request.node.nodeid.encode()) % 4 == 0
+
+
 @pytest.fixture(autouse=True)
-def isolated(backend, db, tmp_path, monkeypatch):
+def isolated(request, backend, db, tmp_path, monkeypatch):
     """No test sees the user's home, store, settings or repository. The models are shared."""
     for name in [name for name in os.environ if name.startswith(PRIVATE)]:
         monkeypatch.delenv(name)
@@ -115,7 +130,9 @@ def isolated(backend, db, tmp_path, monkeypatch):
     monkeypatch.setenv("THOUGHTLINE_MODEL_CACHE", MODEL_CACHE)
     monkeypatch.setenv("HF_HOME", HF_HOME)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("THOUGHTLINE_DB", str(db))
+    # `db` itself stays direct, for what a test does behind the product's back.
+    is_pooled = backend.startswith("postgresql") and goes_through_pgbouncer(request)
+    monkeypatch.setenv("THOUGHTLINE_DB", pooled(db) if is_pooled else str(db))
     monkeypatch.setenv("THOUGHTLINE_PROJECT", "shop")
     monkeypatch.chdir(tmp_path)
     with ExitStack() as stack:

@@ -26,6 +26,11 @@ def required(variable):
     return outcome(f"{variable} is not set. Run: eval $(scripts/servers start)")
 
 
+def pooled(url):
+    """The same store, through PgBouncer in transaction mode."""
+    return urlsplit(url)._replace(netloc=urlsplit(required("TEST_PGBOUNCER_URL")).netloc).geturl()
+
+
 @contextmanager
 def postgres_database(*, extension):
     """It sorts text by a language's rules, as most real ones do."""

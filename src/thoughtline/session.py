@@ -144,7 +144,7 @@ def open_session(settings: Settings, registry: Callable[[], Sequence[Derived]]) 
     if settings.intents_file:
         file = IntentsFile(top_of(settings.folder) / locate(settings.intents_file)[0], project)
     cache = Cache(settings.cache_mb)
-    database = open_database(settings.db, settings.pool_size)
+    database = open_database(settings.db, settings.pool_size, settings.trusted_roles)
     try:
         project = _present(database, project)
         file = file and file._replace(project=project)

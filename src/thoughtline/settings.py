@@ -78,6 +78,7 @@ class Settings(msgspec.Struct, frozen=True):
     hook_timeout: Annotated[float, msgspec.Meta(gt=0, le=600)] = 5.0
     cache_mb: Annotated[int, msgspec.Meta(ge=1)] = 1024
     pool_size: Annotated[int, msgspec.Meta(ge=2, le=1000)] = 10
+    trusted_roles: tuple[str, ...] = ()
     typesense_nodes: tuple[str, ...] = ()
     typesense_api_key: str | None = None
     typesense_timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 3.0

@@ -17,7 +17,7 @@ from thoughtline.recall.stats import stats
 from thoughtline.records import Check, Health
 from thoughtline.session import Session
 from thoughtline.settings import config_path
-from thoughtline.store.database import REPAIR
+from thoughtline.store.database import REPAIR, Database, slow_work
 from thoughtline.store.tables import changes, pending_scrubs
 from thoughtline.taxonomy.reports import health
 from thoughtline.text.times import CLOCK_SLACK, now, to_datetime
@@ -28,6 +28,7 @@ class _Reply(msgspec.Struct, forbid_unknown_fields=True):
     ready: bool
 
 
+@slow_work()
 def doctor(session: Session, repair: bool) -> list[Check]:
     session.grant.require("owner")
     repair, config = check_flag(repair, "repair"), config_path()
@@ -58,6 +59,7 @@ def _store(session: Session, repair: bool) -> Iterator[Check]:
             raise StoreError(f"{database.name} is damaged: {damage[0]}. Restore it from a backup.")
         yield Check("store", "ok", database.name)
         yield from integrity.checks(session, repair)
+        yield from _privileges(database, repair)  # Last, since a repair may create tables.
         with database.write_derived() as connection:
             pending = connection.scalar(select(func.count()).select_from(pending_scrubs))
             latest = connection.scalar(select(changes.c.at).order_by(changes.c.key.desc()).limit(1))
@@ -95,6 +97,21 @@ def _store(session: Session, repair: bool) -> Iterator[Check]:
         yield Check("intents", "warning", problem)
     yield Check("filing", "ok", _figures(filing))
     yield from (Check("filing", "warning", warning) for warning in filing.warnings)
+
+
+def _privileges(database: Database, repair: bool) -> Iterator[Check]:
+    found = database.exposures()
+    advice = f"If it needs them, list it in trusted_roles. Otherwise: {REPAIR}"
+    if repair and found:
+        for fault in found:
+            assert fault.repair
+            fault.repair()
+        before, found = found, database.exposures()
+        left = {fault.problem for fault in found}
+        revoked = (fault.problem for fault in before if fault.problem not in left)
+        yield from (Check("privileges", "ok", f"Repaired. {problem}") for problem in revoked)
+        advice = "Only the tables' owner can revoke them, so repair it as that role."
+    yield from (Check("privileges", "error", f"{fault.problem} {advice}") for fault in found)
 
 
 def _figures(filing: Health) -> str:

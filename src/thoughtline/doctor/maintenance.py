@@ -8,8 +8,10 @@ from thoughtline.jobs.vectors import backfill
 from thoughtline.jobs.worker import Worker
 from thoughtline.records import Maintenance, Progress
 from thoughtline.session import Session
+from thoughtline.store.database import slow_work
 
 
+@slow_work()
 def maintain(session: Session, progress: Progress | None) -> Maintenance:
     """Do all background work except consolidation now, then run the jobs queued for it."""
     session.grant.require("owner")

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC
 from typing import Any
 
 import psycopg
@@ -86,8 +87,8 @@ class Cron:
                 job_id=None,
                 worker="pg_cron",
                 status=status,
-                started_at=started_at,
-                finished_at=finished_at,
+                started_at=started_at.astimezone(UTC),
+                finished_at=finished_at and finished_at.astimezone(UTC),
                 error=sanitised(message or "") if status == "failed" else None,
             )
             for name, status, started_at, finished_at, message in self.connection.execute(
@@ -109,7 +110,6 @@ def opened(database: PostgreSQL) -> Iterator[Cron]:
             home = name
     try:
         with database.dial(dbname=home or "postgres") as connection:
-            connection.execute("SET TIME ZONE 'UTC'")
             yield Cron(connection, name, database.schema)
     except (psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName):
         raise CronUnavailable(

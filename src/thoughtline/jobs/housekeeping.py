@@ -11,12 +11,22 @@ from thoughtline.records import Progress
 from thoughtline.session import Session
 from thoughtline.store import feed
 from thoughtline.store.database import Database, Fault
-from thoughtline.store.tables import followers, job_runs, jobs, pending_scrubs, schedules, tickets
+from thoughtline.store.request_counts import prune as prune_request_counts
+from thoughtline.store.tables import (
+    followers,
+    job_runs,
+    jobs,
+    pending_scrubs,
+    request_counts,
+    schedules,
+    tickets,
+)
 
 
 def _tidy(session: Session, _: Progress) -> None:
     session.database.scrub()
     queue.prune(session.database)
+    prune_request_counts(session.database)
     prune_cron(session)
 
 
@@ -39,7 +49,7 @@ def _verify_followers(database: Database) -> Iterator[Fault]:
 
 QUEUE = Derived(
     "jobs",
-    [jobs, job_runs, schedules, pending_scrubs, tickets],
+    [jobs, job_runs, schedules, pending_scrubs, tickets, request_counts],
     task=Task("tidy", _tidy, 3600, "7 * * * *"),
     is_local=True,
 )

@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from thoughtline.store import feed
 from thoughtline.store.tables import pending_scrubs
 
 BUSY_SECONDS = 30
+BRIEF_MILLISECONDS = 50
 LOCKED = "another process has kept it locked. Try again when that has finished."
 REPAIR = "Run `thoughtline doctor --repair`."
 ENGINE_OPTIONS: dict[str, Any] = {
@@ -22,6 +24,21 @@ ENGINE_OPTIONS: dict[str, Any] = {
     "json_serializer": lambda value: msgspec.json.encode(value).decode(),
     "json_deserializer": msgspec.json.decode,
 }
+
+is_slow_work = ContextVar("is_slow_work", default=False)
+
+
+@contextmanager
+def slow_work() -> Iterator[None]:
+    """Exempt the transactions that this thread begins from a server's statement time-out.
+
+    It is for work whose time grows with the store. It is also a decorator.
+    """
+    token = is_slow_work.set(True)
+    try:
+        yield
+    finally:
+        is_slow_work.reset(token)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +76,19 @@ class Database(ABC):
         """A durable write transaction that excludes all other writers.
 
         With a `project`, it may touch only that project, and other projects can write concurrently.
+        Every kind of write is refused once a newer release has migrated the store.
         """
 
     @abstractmethod
     def write_derived(self) -> AbstractContextManager[Connection]:
         """A write transaction for rebuildable data. Its commit does not wait for the disk."""
+
+    @abstractmethod
+    def write_at_once(self) -> AbstractContextManager[Connection]:
+        """A write transaction for counters. It raises `StoreError` rather than wait for writers.
+
+        It takes no lock on the store and cannot publish to the feed.
+        """
 
     @abstractmethod
     def last_keys(self, connection: Connection) -> dict[str, int]:
@@ -92,6 +117,10 @@ class Database(ABC):
     @abstractmethod
     def warnings(self) -> list[str]:
         """Configuration problems, each with its remedy."""
+
+    def exposures(self) -> list[Fault]:
+        """The privileges on the store that other users of the database should not have."""
+        return []
 
     @abstractmethod
     def _prepare(self) -> None:

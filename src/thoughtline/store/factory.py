@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from thoughtline.errors import InvalidInput, missing_extra
@@ -13,14 +14,14 @@ _POSTGRES = ("postgresql", "postgres", "postgresql+psycopg")
 _MEANT_FOR_POSTGRES = re.compile(r"\s*(postgres(ql)?(\+\w+)?:|(host|dbname|user)\s*=)", re.I)
 
 
-def open_database(db: str, pool_size: int) -> Database:
+def open_database(db: str, pool_size: int, trusted_roles: Collection[str] = ()) -> Database:
     scheme, is_url, _ = db.strip().partition("://")
     if is_url and scheme.lower() in _POSTGRES:
         try:
             from thoughtline.store.postgres import PostgreSQL
         except ImportError as error:
             raise missing_extra("PostgreSQL", "postgres") from error
-        return PostgreSQL(db.strip(), pool_size)
+        return PostgreSQL(db.strip(), pool_size, trusted_roles)
     if is_url and not db.strip().startswith("sqlite:///"):
         raise InvalidInput(f"Cannot open {scheme}:// URLs. Give a path or a postgresql:// URL.")
     if _MEANT_FOR_POSTGRES.match(db):  # It may hold a password, so it is not quoted.

@@ -2,17 +2,29 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import psycopg
+from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine, text
 
 from thoughtline.errors import InvalidInput, StoreError
-from thoughtline.store import feed, schema
-from thoughtline.store.database import BUSY_SECONDS, ENGINE_OPTIONS, LOCKED, REPAIR, Database
+from thoughtline.store import feed, pooler, privileges, schema
+from thoughtline.store.database import (
+    BRIEF_MILLISECONDS,
+    BUSY_SECONDS,
+    ENGINE_OPTIONS,
+    LOCKED,
+    REPAIR,
+    Database,
+    Fault,
+    is_slow_work,
+    slow_work,
+)
 from thoughtline.store.tables import metadata
 
 MIN_VERSION = 14
@@ -32,7 +44,17 @@ _WRITE = (
     f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '{BUSY_SECONDS}s';"
     " SET LOCAL idle_in_transaction_session_timeout = '5min'; SET LOCAL jit = off"
 )
+_AT_ONCE = (
+    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {10 * BRIEF_MILLISECONDS};"
+    " SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL synchronous_commit = off"
+)
+# A migration or an index build may have to wait for another server's.
+_BUILD = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 0;"
+    " SET LOCAL idle_in_transaction_session_timeout = '5min'"
+)
 _ADVICE = {
+    "57014": "a statement was cancelled, probably by statement_timeout. Raise it for this role.",
     "55P03": LOCKED,
     "53100": "its disk is full. Free some space and try again.",
     "25006": "it is a read-only replica. Give the primary's URL.",
@@ -49,11 +71,14 @@ class PostgreSQL(Database):
     projects do not block each other. Any other write holds the store's lock exclusively. A third
     lock, on a project's feed, is held from inserting entries until the commit, so that they commit
     in key order.
+
+    Every lock and setting ends with its transaction, so that a pooler may stand in between.
     """
 
     supports_cron = True
 
-    def __init__(self, url: str, pool_size: int) -> None:
+    def __init__(self, url: str, pool_size: int, trusted_roles: Collection[str] = ()) -> None:
+        self._trusted_roles = trusted_roles
         self._options = _CONNECTION | _parse(url) | {"client_encoding": "utf8"}
         engine = create_engine(
             "postgresql+psycopg://",
@@ -70,7 +95,7 @@ class PostgreSQL(Database):
 
     def dial(self, **overrides: str) -> psycopg.Connection[Any]:
         """Open a connection outside the pool. The caller must close it."""
-        return psycopg.connect(**self._options | overrides, autocommit=True)  # type: ignore[arg-type]
+        return pooler.connect(self._options | overrides)
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction(_READ)
@@ -84,9 +109,12 @@ class PostgreSQL(Database):
     def write_derived(self) -> AbstractContextManager[Connection]:
         return self._write(f"SET LOCAL synchronous_commit = off; SELECT {self._lock(0, '_shared')}")
 
+    def write_at_once(self) -> AbstractContextManager[Connection]:
+        return self._transaction(_AT_ONCE, checks_schema=True)
+
     def build(self) -> AbstractContextManager[Connection]:
         """A long transaction for building an index. It blocks other builds, but no writers."""
-        return self._transaction(f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {self._lock(2)}")
+        return self._schema_change(2, checks_schema=True)
 
     def last_keys(self, connection: Connection) -> dict[str, int]:
         query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:table, 'key')::regclass)"
@@ -123,15 +151,36 @@ class PostgreSQL(Database):
             unsafe = [
                 n for n in ("fsync", "synchronous_commit") if show(f"SHOW {n}").scalar() == "off"
             ]
-        return [f"The server's {name} is off, so a crash can lose changes." for name in unsafe]
+            wide = privileges.wide_roles(connection, self._trusted_roles)
+        return [
+            *(f"The server's {name} is off, so a crash can lose changes." for name in unsafe),
+            *(
+                f"The role {role} reaches every table as a member of {group}. End that"
+                " membership, or list the role in trusted_roles."
+                for role, group in wide
+            ),
+        ]
+
+    def exposures(self) -> list[Fault]:
+        with self.read() as connection:
+            grants = privileges.untrusted_grants(connection, self._trusted_roles)
+        return [
+            Fault(privileges.describe(role, tables), partial(self._revoke, role, [*tables]))
+            for role, tables in grants.items()
+        ]
+
+    def _revoke(self, role: str, tables: Collection[str]) -> None:
+        with self.write() as connection:
+            privileges.revoke(connection, role, tables)
 
     def _scrub(self) -> None:
         """Only free the space. Rewriting the tables would block every server for minutes."""
-        with self._connect() as connection:
-            connection.exec_driver_sql(
-                "VACUUM (SKIP_LOCKED) thoughts, thought_topics, sightings, passages, edits,"
-                " changes, reviews, filed_topics"
-            )
+        names = "thoughts thought_topics sightings passages edits changes reviews filed_topics"
+        # VACUUM runs outside a transaction, where a pooler keeps no search path or other setting.
+        # So a time-out cannot be lifted, and leaves the rest to autovacuum.
+        tables = sql.SQL(", ").join(sql.Identifier(self.schema, name) for name in names.split())
+        with self._connect() as connection, suppress(psycopg.errors.QueryCanceled):
+            _run(connection, f"VACUUM (SKIP_LOCKED) {tables.as_string()}")
 
     def _explain(self, error: BaseException) -> str:
         state = getattr(error, "sqlstate", None) or ""
@@ -151,7 +200,7 @@ class PostgreSQL(Database):
     @contextmanager
     def _write(self, locking: str, *, is_alone: bool = False) -> Iterator[Connection]:
         with (
-            self._transaction(f"{_WRITE}; {locking}") as connection,
+            self._transaction(f"{_WRITE}; {locking}", checks_schema=True) as connection,
             feed.collecting(connection) as outbox,
         ):
             yield connection
@@ -162,11 +211,27 @@ class PostgreSQL(Database):
             outbox.send(connection)
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _schema_change(self, lock: int, *, checks_schema: bool) -> Iterator[Connection]:
+        begin = f"{_BUILD}; SELECT {self._lock(lock)}"
+        with (
+            slow_work(),
+            self._transaction(begin, checks_schema=checks_schema) as connection,
+            privileges.without_default_grants(connection, self._trusted_roles),
+        ):
+            yield connection
+
+    @contextmanager
+    def _transaction(self, begin: str, *, checks_schema: bool = False) -> Iterator[Connection]:
         with self._connect() as connection:
             is_committing = False
             try:
-                _begin(connection, begin)
+                if checks_schema:  # After the locks, which wait for a migration to commit.
+                    results = _begin(connection, f"{begin}; {schema.VERSION_QUERY}")
+                    while results.nextset():
+                        pass
+                    schema.refuse_newer(results.fetchone()[0], self.name)
+                else:
+                    _begin(connection, begin)
                 yield connection
                 # Commit reads too: a rollback makes psycopg drop its prepared statements.
                 is_committing = True
@@ -181,7 +246,7 @@ class PostgreSQL(Database):
                 raise
 
     def _prepare(self) -> None:
-        with self.read() as connection:
+        with slow_work(), self.read() as connection:
             self.schema, encoding, version = connection.exec_driver_sql(
                 "SELECT current_schema(), current_setting('server_encoding'),"
                 " current_setting('server_version_num')::int / 10000"
@@ -196,8 +261,7 @@ class PostgreSQL(Database):
                 raise StoreError(f"No schema of the search path exists in {self.name}. Create it.")
             if self._is_current(connection):
                 return
-        begin = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT {self._lock(0)}"
-        with self._transaction(begin) as connection:
+        with self._schema_change(0, checks_schema=False) as connection:
             if not self._is_current(connection):  # Another server may have migrated it.
                 schema.migrate(connection)
 
@@ -214,19 +278,30 @@ class PostgreSQL(Database):
         return False
 
 
-def _begin(connection: Connection, statements: str) -> None:
+def _begin(connection: Connection, statements: str) -> Any:
     try:
-        _run(connection, statements)
+        return _run(connection, _with_settings(connection, statements))
     except psycopg.Error:
         if not connection.connection.broken:
             raise
         # The server has restarted since this connection was last used.
         connection.invalidate()
-        _run(connection, statements)
+        return _run(connection, _with_settings(connection, statements))
 
 
-def _run(connection: Connection, statements: str) -> None:
-    connection.connection.cursor().execute(statements, prepare=False)  # type: ignore[call-arg]
+def _with_settings(connection: Connection, statements: str) -> str:
+    """Insert, right after BEGIN, the settings that a pooler lost and those for slow work."""
+    driver: Any = connection.connection.driver_connection
+    settings = driver.local_settings
+    if is_slow_work.get():
+        settings += "SET LOCAL statement_timeout = 0; "
+        if driver.info.server_version >= 170_000:
+            settings += "SET LOCAL transaction_timeout = 0; "
+    return statements.replace("; ", f"; {settings}", 1) if settings else statements
+
+
+def _run(connection: Connection, statements: str) -> Any:
+    return connection.connection.cursor().execute(statements, prepare=False)  # type: ignore[call-arg]
 
 
 def _number(name: str) -> int:

@@ -8,12 +8,20 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, QueuePool, create_engine, exc
 
 from thoughtline.errors import StoreError
 from thoughtline.store import feed, schema
-from thoughtline.store.database import BUSY_SECONDS, ENGINE_OPTIONS, LOCKED, REPAIR, Database
+from thoughtline.store.database import (
+    BRIEF_MILLISECONDS,
+    BUSY_SECONDS,
+    ENGINE_OPTIONS,
+    LOCKED,
+    REPAIR,
+    Database,
+)
 from thoughtline.store.filters import metadata_contains
 
 APPLICATION_ID = int.from_bytes(b"ThLn")
@@ -58,6 +66,17 @@ class SQLite(Database):
     def write_derived(self) -> AbstractContextManager[Connection]:
         return self._write("NORMAL")
 
+    @contextmanager
+    def write_at_once(self) -> Iterator[Connection]:
+        with self._connect() as connection:
+            _run(connection, f"PRAGMA busy_timeout = {BRIEF_MILLISECONDS}")
+            try:
+                self._begin_write(connection, "NORMAL")
+            finally:
+                _run(connection, f"PRAGMA busy_timeout = {int(BUSY_SECONDS * 1000)}")
+            yield connection
+            connection.connection.commit()
+
     def last_keys(self, connection: Connection) -> dict[str, int]:
         return dict(connection.exec_driver_sql("SELECT name, seq FROM sqlite_sequence").all())
 
@@ -87,14 +106,21 @@ class SQLite(Database):
         return []
 
     @contextmanager
-    def _write(self, synchronous: str) -> Iterator[Connection]:
+    def _write(self, synchronous: str, *, is_migration: bool = False) -> Iterator[Connection]:
         with self._writer_lock(), self._connect() as connection:
-            _run(connection, f"PRAGMA synchronous = {synchronous}")
-            _run(connection, "BEGIN IMMEDIATE")
+            self._begin_write(connection, synchronous, is_migration=is_migration)
             with feed.collecting(connection) as outbox:
                 yield connection
                 outbox.send(connection)
             connection.connection.commit()
+
+    def _begin_write(
+        self, connection: Connection, synchronous: str, *, is_migration: bool = False
+    ) -> None:
+        _run(connection, f"PRAGMA synchronous = {synchronous}")
+        _run(connection, "BEGIN IMMEDIATE")
+        if not is_migration:
+            schema.refuse_newer(_run(connection, schema.VERSION_QUERY).fetchall()[0][0], self.name)
 
     @contextmanager
     def _writer_lock(self) -> Iterator[None]:
@@ -147,7 +173,7 @@ class SQLite(Database):
         with self.read() as connection:
             current = self._is_current(connection)
         if not current:
-            with self._write("FULL") as connection:
+            with self._write("FULL", is_migration=True) as connection:
                 if not self._is_current(connection):  # Another process may have migrated it.
                     with suppress(PermissionError):  # a file that another user made for us
                         self._path.chmod(0o600)
@@ -180,6 +206,6 @@ class SQLite(Database):
                     time.sleep(0.01)
 
 
-def _run(connection: Connection, statement: str) -> None:
+def _run(connection: Connection, statement: str) -> Any:
     """Execute directly on the driver, for speed. The pool rolls back any open transaction."""
-    connection.connection.cursor().execute(statement)
+    return connection.connection.cursor().execute(statement)

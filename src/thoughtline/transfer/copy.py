@@ -14,6 +14,7 @@ from thoughtline.index.factory import open_database_index
 from thoughtline.records import Copy, Progress
 from thoughtline.session import Session
 from thoughtline.store import tables
+from thoughtline.store.database import slow_work
 from thoughtline.store.factory import open_database
 from thoughtline.store.prepared import inserting
 from thoughtline.store.rows import AnyRow
@@ -60,7 +61,8 @@ def _copy_store(
             raise Conflict(f"{session.database.name} is empty. Give the store to copy as db.")
     local = {table for each in session.registry() if each.is_local for table in each.tables}
     copied = [table for table in tables.metadata.sorted_tables if table not in local]
-    with closing(open_database(destination, pool_size=2)) as target:
+    trusted = session.settings.trusted_roles
+    with closing(open_database(destination, 2, trusted)) as target, slow_work():
         with session.database.read() as source, target.write() as copy:
             if any(_count(copy, table) for table in copied):
                 raise Conflict(

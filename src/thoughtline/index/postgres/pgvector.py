@@ -9,6 +9,7 @@ from psycopg import sql
 from sqlalchemy import ColumnElement, Connection, TableClause, bindparam, column, table, text
 from sqlalchemy.types import UserDefinedType
 
+from thoughtline.store.database import slow_work
 from thoughtline.store.postgres import PostgreSQL
 
 MIN_VERSION = [0, 8]
@@ -100,7 +101,7 @@ def find(connection: Connection, model: str) -> VectorTable | str:
 
 def build(database: PostgreSQL, model: str, at_most: int | None) -> None:
     """Build the model's index if it is missing, pgvector is usable, and `at_most` allows it."""
-    with database.read() as connection:
+    with slow_work(), database.read() as connection:
         if isinstance(find(connection, model), VectorTable):
             return
         query = "SELECT length(vector) FROM embeddings WHERE model = :model LIMIT :count"
