@@ -35,6 +35,8 @@ class Embedder:
         self.model = Endpoint(settings) if settings.embedding_url else LocalModel(source, settings)
         self.name = f"api:{source}" if settings.embedding_url else source
         """The model's name, stored with each vector so that different models are never compared."""
+        self.is_failing = False
+        """Whether the last call to the model failed."""
         self._failure = ""
         self._cooldown_until = 0.0
 
@@ -68,11 +70,13 @@ class Embedder:
             model = self.model.encoder() if isinstance(self.model, LocalModel) else self.model
             vectors = model.embed(texts)
         except ModelError as error:
+            self.is_failing = True
             took = time.monotonic() - started
             if took > SLOW_FAILURE_SECONDS:
                 self._failure = str(error)
                 self._cooldown_until = time.monotonic() + min(COOLDOWN_FACTOR * took, MAX_COOLDOWN)
             raise
+        self.is_failing = False
         lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
         if lengths.shape != (len(texts), 1) or not (np.isfinite(lengths) & (lengths > 0)).all():
             raise ModelError(f"The model {self.name} did not give one usable vector for each text.")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _UNWRITABLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS
 _CHECKSUMS = "checksums.json"
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 
 
 def checksum(file: Path) -> str:
@@ -52,7 +53,7 @@ class LocalModel:
     """A lazily loaded model. `source` is a Hugging Face name, or a folder with a checkpoint."""
 
     def __init__(self, source: str, settings: Settings) -> None:
-        self.source = source
+        self.source = source = os.path.expanduser(source)  # noqa: PTH111 (it never raises)
         self._threads = settings.threads
         digest = hashlib.sha256(os.fsencode(source)).hexdigest()[:8]
         label = re.sub(r"[^\w.-]+", "-", source)[-60:].strip("-.")
@@ -60,6 +61,8 @@ class LocalModel:
         self._encoder: Encoder | None = None
         self._lock = threading.Lock()
         self._in_background = False
+        self.failure: str | None = None
+        """Why the last attempt to load the model failed."""
 
     @property
     def is_cached(self) -> bool:
@@ -69,9 +72,16 @@ class LocalModel:
     def is_loaded(self) -> bool:
         return self._encoder is not None
 
+    @property
+    def is_pending(self) -> bool:
+        """True if the model is unusable until the background thread has fetched it."""
+        return self._encoder is None and self._in_background and not self.is_cached
+
     def encoder(self) -> "Encoder":
-        if self._encoder is None and self._in_background and not self.is_cached:
-            raise ModelError(f"The model {self.source} has not finished downloading.")
+        if self.is_pending:
+            step = "converting" if self._is_path else "downloading"
+            waiting = f"The model {self.source} has not finished {step}."
+            raise ModelError(self._missing_folder() or self.failure or waiting)
         return self._encoder or self.load()
 
     def leave_download_to_background(self) -> None:
@@ -82,9 +92,10 @@ class LocalModel:
         with self._lock:
             if self._encoder is None:
                 try:
-                    self._encoder = self._load()
+                    self._encoder, self.failure = self._load(), None
                 except Exception as error:  # Hub, tokenizer and runtime share no base error.
-                    raise ModelError(self._explain(error)) from error
+                    self.failure = self._missing_folder() or self._explain(error)
+                    raise ModelError(self.failure) from error
             return self._encoder
 
     def is_damaged(self) -> bool:
@@ -97,9 +108,21 @@ class LocalModel:
             self._encoder = None
             shutil.rmtree(self._folder, ignore_errors=True)
 
+    @property
+    def _is_path(self) -> bool:
+        return not _HUB_NAME.fullmatch(self.source) or os.path.isdir(self.source)  # noqa: PTH112
+
+    def _missing_folder(self) -> str | None:
+        if not self._is_path or os.path.isdir(self.source):  # noqa: PTH112
+            return None
+        return (
+            f"Cannot load the model {self.source}: there is no such folder. Give the folder that"
+            " holds its config.json, or a Hugging Face name."
+        )
+
     def _explain(self, error: Exception) -> str:
         cause = " ".join(str(error).split())[:200].rstrip(".")
-        advice = "Check its name and the network."
+        advice = "Check the folder's files." if self._is_path else "Check its name and the network."
         if isinstance(error, OSError) and error.errno in _UNWRITABLE:
             advice = f"Check that {self._folder.parent} is writable, and that its disk has room."
         return f"Cannot load the model {self.source}: {cause}. {advice}"

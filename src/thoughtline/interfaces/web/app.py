@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import uvicorn
-from anyio import to_thread
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -17,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.interfaces.mcp.server import build_server
-from thoughtline.interfaces.web import openapi, rest
+from thoughtline.interfaces.web import openapi, probes, rest
 from thoughtline.interfaces.web.guards import Guard
 from thoughtline.interfaces.web.rest import fail, respond
 from thoughtline.interfaces.web.site.auth import TokenAuth
@@ -90,13 +89,6 @@ def build_app(memory: Memory, host: str) -> Starlette:
     async def describe(_: Request) -> ASGIApp:
         return respond(description)
 
-    async def alive(_: Request) -> ASGIApp:
-        return respond({"status": "ok"})
-
-    async def ready(request: Request) -> ASGIApp:
-        await to_thread.run_sync(memory.ping)
-        return await alive(request)
-
     guarded: dict[str, dict[str, _Handler]] = {
         # The SDK rejects GET and DELETE, but a client without a token should get a 401 first.
         **{path: dict.fromkeys(["POST", "GET", "DELETE"], mcp) for path in ("/mcp", "/mcp/")},
@@ -108,8 +100,8 @@ def build_app(memory: Memory, host: str) -> Starlette:
         guarded.setdefault(each.path, {})[each.method] = partial(perform, each)
     routes = [
         # No host check here: a load balancer may use any name for this machine.
-        Route("/healthz", _Endpoint(None, GET=alive)),
-        Route("/readyz", _Endpoint(None, GET=ready)),
+        Route("/healthz", _Endpoint(None, GET=probes.alive)),
+        Route("/readyz", _Endpoint(None, GET=partial(probes.ready, memory))),
         *(Route(path, _Endpoint(guard, **handlers)) for path, handlers in guarded.items()),
         *site_routes(guard, TokenAuth(memory)),
     ]

@@ -1,9 +1,6 @@
 """Checks each HTTP request's host, origin and token, and applies the rate limit."""
 
-import math
-import time
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import urlsplit
 
 from anyio import to_thread
@@ -11,12 +8,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from thoughtline.access import PREFIX, TICKET_PREFIX
-from thoughtline.errors import InvalidInput, Unauthorized, shown
+from thoughtline.errors import Forbidden, InvalidInput, Unauthorized, shown
 from thoughtline.interfaces.web.oauth.server import resource_server
-from thoughtline.memory import Memory
+from thoughtline.interfaces.web.rate_limit import RateLimit
+from thoughtline.memory import Memory, session_of
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
-WINDOW_SECONDS = 60
+NO_PROJECT = ""
+"""Where a call is counted if its project is refused, so that it costs no project its allowance."""
 
 
 class Guard:
@@ -28,8 +27,7 @@ class Guard:
         if self.oauth:
             self._hosts.update(_hosts([self.oauth.resource]))
         self.origins = [*_origins(settings.allowed_origins)]
-        self._counts: Counter[tuple[str, str]] = Counter()
-        self._window_ends = 0.0
+        self._limit = RateLimit(session_of(memory).database, settings.rate_limit)
 
     def check_source(self, request: Request) -> None:
         """Reject an unknown Host (DNS rebinding) or Origin (a request from another site)."""
@@ -47,10 +45,19 @@ class Guard:
     async def authenticate(self, request: Request) -> Memory:
         """Return a `Memory` with the rights of the request's token, in the requested project."""
         view = await self.sign_in(request)
-        self.count_call(view)
-        if len(projects := request.query_params.getlist("project")) > 1:
-            raise InvalidInput("project is given more than once. A call works on one project.")
-        return view.using(project=projects[0]) if projects else view
+        return await to_thread.run_sync(self.admit, view, request.query_params.getlist("project"))
+
+    def admit(self, view: Memory, projects: Sequence[str] = ()) -> Memory:
+        """Switch to the requested project, and count the call there. It uses the database."""
+        try:
+            if len(projects) > 1:
+                raise InvalidInput("project is given more than once. A call works on one project.")
+            view = view.using(project=projects[0]) if projects else view
+        except (InvalidInput, Forbidden):
+            self._limit.count_call(view.actor, NO_PROJECT)
+            raise
+        self._limit.count_call(view.actor, view.project)
+        return view
 
     async def sign_in(self, request: Request, scheme: str = "bearer") -> Memory:
         """Return a `Memory` with the rights of the request's token: ours, or the provider's."""
@@ -73,21 +80,7 @@ class Guard:
             raise
 
     def count_anonymous(self, request: Request) -> None:
-        self._count("address", request.client.host if request.client else "")
-
-    def count_call(self, view: Memory) -> None:
-        self._count("token", view.actor)
-
-    def _count(self, kind: str, name: str) -> None:
-        now, limit = time.monotonic(), self._memory.settings.rate_limit
-        if now >= self._window_ends:
-            self._counts.clear()
-            self._window_ends = now + WINDOW_SECONDS
-        self._counts[kind, name] += 1
-        if self._counts[kind, name] > limit:
-            wait = math.ceil(self._window_ends - now)
-            message = f"This {kind} is past {limit:,} requests a minute. Try again in {wait} s."
-            raise HTTPException(429, message, {"Retry-After": str(wait)})
+        self._limit.count_failure(request.client.host if request.client else "")
 
 
 def _hostname(url: str) -> str | None:

@@ -108,17 +108,19 @@ class _Site:
             self._guard.count_anonymous(request)
             asked = form.get("back", "") if is_post else f"{request.url.path}?{request.url.query}"
             return Redirect(f"{ROOT}/sign-in?{urlencode({'next': asked})}")
-        self._guard.count_call(memory)
         query = {name: value for name, value in request.query_params.items() if value.strip()}
         path, csrf = request.scope["path"].removeprefix(ROOT), auth.csrf_token(ticket)
         ctx = RequestContext(memory, path, query, form, csrf)
+        named = [query["project"]] if "project" in query else []
         try:
-            ctx = replace(ctx, memory=memory.using(project=query.get("project")))
+            ctx = replace(ctx, memory=self._guard.admit(memory, named))
             if is_post:
                 auth.check_csrf(ticket, form)
             answer = handlers["POST" if is_post else "GET"](ctx, *request.path_params.values())
             return answer if isinstance(answer, Redirect) else _show(ctx, answer)
         except Exception as error:
+            if isinstance(error, HTTPException) and error.status_code == 429:
+                raise  # The page's frame would cost the queries that the limit is to spare.
             return _show(ctx, Page("problem", problem=error))
 
     async def _respond(self, answer: _Answer, request: Request) -> Response:
