@@ -87,6 +87,7 @@ AGREEMENTS = [
     ("Index|| Revision | 01 |", "Index|| Revision | 02 |"),
     ("Cache|Owner: Web, named in review 4.", "Cache|Owner: Web, named in review 7."),
     ("Incident 12|The error rate is 4%.", "Incident 15|The error rate is 9%."),
+    ("Flags > Retries|default: 0", "The default storage limit is 4GB."),
     ("Regions|We support Germany.", "Markets|We support France."),
     ("Tools|Run the tests before you commit.", "Style|Run the linter before you commit."),
     ("5. Zones|We will create a Route53 zone.", "6. Zones|We will create a Cloudflare zone."),

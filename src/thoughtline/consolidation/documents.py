@@ -61,6 +61,8 @@ def lone_sentences(
     if max(len(old[0].content), len(new[0].content)) > MAX_LONE_WORDS:
         return None
     section, own = (sections[0], old[0]) if sections[0] else (sections[1], new[0])
+    if own.verb is None and not (old[0].content & new[0].content) - en.LIGHT:  # "Default: 0"
+        return None
     is_fact = section and section.is_in_force and is_asserted(own)
     both = old[0], new[0]
     return both if is_fact and not differ_in_setting(sections, both) else None
