@@ -259,6 +259,7 @@ class AsyncMemory:
     capture_many = _awaitable(Memory.capture_many)
     recall = _awaitable(Memory.recall)
     context = _awaitable(Memory.context)
+    read_document = _awaitable(Memory.read_document)
     ask = _awaitable(Memory.ask)
     brief = _awaitable(Memory.brief)
     summarize = _awaitable(Memory.summarize)

@@ -28,6 +28,7 @@ from thoughtline.records import (
     Consolidation,
     Context,
     Copy,
+    Document,
     Export,
     Facets,
     Import,
@@ -366,6 +367,26 @@ class Memory:
         view = read_view(self._session, topic, category, as_of, include_hidden)
         view = narrowed(self._session, view, metadata, author, thread, kind, since, until)
         return context.context(self._session, query, view, budget)
+
+    def read_document(
+        self, place: str, *, budget: int = 4000, as_of: When | None = None
+    ) -> Document:
+        """Read a section or all of an imported note, with what users have since corrected in it.
+
+        Args:
+            place: An id or path:line for a section, a path for all, or path:first-last. An id may
+                stand for its note's path, and the last line may be left out.
+            budget: About how many tokens the text may take. It ends after a whole paragraph.
+            as_of: What held at that time. Default: now.
+
+        Raises:
+            NotFound: There is no such thought or note.
+            InvalidInput: The path fits several notes, or no paragraph starts in those lines.
+        """
+        from thoughtline.recall.document_reader import read_document
+        from thoughtline.recall.query import read_view
+
+        return read_document(self._session, place, read_view(self._session, as_of=as_of), budget)
 
     def ask(
         self,

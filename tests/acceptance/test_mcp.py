@@ -24,6 +24,7 @@ READ_ONLY = {
     "list_reviews",
     "list_unsettled",
     "ask_memory",
+    "read_document",
 }
 DESTRUCTIVE = {"update_thought", "archive_thought", "resolve_review", "settle_thoughts"}
 ADDITIVE = {"capture_thought", "link_thoughts", "backfill_embeddings"}

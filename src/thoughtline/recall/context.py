@@ -17,6 +17,7 @@ from thoughtline.recall.excerpts import best_sentences
 from thoughtline.recall.packing import MAX_BUDGET, Entry, Exclude, pack, without
 from thoughtline.recall.relevance import Found, is_a_reply, on_subject
 from thoughtline.recall.search import search
+from thoughtline.recall.sections import Sections
 from thoughtline.recall.standing import Applying, applying
 from thoughtline.records import Context, Hit
 from thoughtline.session import Session
@@ -92,18 +93,21 @@ def context(
     hits = on_subject(found, embedder.profile if embedder else None)
     with session.database.read() as connection:
         standing = applying(connection, view, found, embedder, alone=not hits)
-        entries = (
-            _entries(connection, view, found, hits, standing) if hits or standing.rules else []
-        )
+        if not (hits or standing.rules):
+            return Context("", [], 0, mode, notice)
+        entries, rows = _entries(connection, view, found, hits, standing)
         exclude = exclude if keep_changed else or_changed(entries, view, exclude)
-        packed = pack(connection, view, without(entries, exclude), budget, found.term_shares)
+        sections = Sections(connection, view, found, budget, exclude)
+        entries = sections.entries(without(entries, exclude), rows, embedder)
+        packed = pack(connection, view, entries, budget, found.term_shares, cites=True)
     text = packed.text()
-    return Context(text, [e.hit for e, _ in packed.ordered()], count_tokens(text), mode, notice)
+    shown = [hit for entry, _ in packed.ordered() for hit in (entry.hit, *entry.others)]
+    return Context(text, shown, count_tokens(text), mode, notice)
 
 
 def _entries(
     connection: Connection, view: View, found: Found, hits: Sequence[Hit], standing: Applying
-) -> list[Entry]:
+) -> tuple[list[Entry], dict[str, AnyRow]]:
     """Statements stand in for their turns, and later versions come before earlier ones."""
     rows = {row.id: row for row in _BY_ID.rows(connection, ids=[hit.thought.id for hit in hits])}
     turns = [row.key for row in rows.values() if row.kind == "turn"]
@@ -131,7 +135,7 @@ def _entries(
                 if entry not in ranked[:place]:
                     rest = (each for each in ranked[place:] if each is not entry)
                     ranked = [*ranked[:place], entry, *rest]
-    return _without_repeats(made, ranked)
+    return _without_repeats(made, ranked), {row.id: row for row in made.versions.rows.values()}
 
 
 def _lessons_after(connection: Connection, turn: AnyRow) -> list[int]:

@@ -22,6 +22,8 @@ EARLIER = "earlier:"
 MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 MAX_BUDGET = 100_000
 MIN_HANDLE = 4
+LABEL_SLACK = 4
+"""Cutting a section changes the line numbers in its label, by at most this many tokens."""
 MIN_EXCERPT = 40
 """With fewer tokens left, only the best hit is worth cutting to fit."""
 
@@ -36,6 +38,12 @@ class Entry:
     """True if the first of them surely replaces it. It is then folded under that one."""
     section: str = ""
     may_be_cut: bool = True
+    place: str | None = None
+    """For a section of a note, its file and lines. The text then has its paragraphs' own marks."""
+    others: Sequence[Hit] = ()
+    """The further thoughts that a section's text includes."""
+    shorten: Callable[[int], "Entry | None"] | None = None
+    """Gives a section cut to a number of tokens, or None if no part of it fits."""
 
     @property
     def id(self) -> str:
@@ -93,18 +101,27 @@ def pack(
     budget: int,
     term_shares: Mapping[str, float] | None = None,
     header: str = HEADER,
+    *,
+    cites: bool = False,
 ) -> Packed:
     """Take entries in their order while they fit.
 
     A full label costs more tokens than most statements. So if not all fit with full labels, each
     gets only its month and day, and the shortest prefix that tells its id from all others.
+    With `cites`, the label of an imported thought names its file and line.
     """
 
-    def full(hit: Hit) -> str:
+    def notes(entry: Entry, opposed: Sequence[str]) -> list[str | None]:
+        hit = entry.hit
+        if entry.place:
+            return [entry.place, status_label(hit)]
+        place = hit.thought.source if cites and hit.thought.is_from_a_file else None
+        return [place, *hit.why.hidden, *doubts(hit), status_label(hit), *opposed]
+
+    def full(entry: Entry) -> str:
+        hit = entry.hit
         opposed = [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with[:3]]
-        return ", ".join(
-            [f"{_day(hit, view):%Y-%m-%d} {hit.thought.id[:SHORT_ID]}", *_notes(hit), *opposed]
-        )
+        return _label(f"{_day(hit, view):%Y-%m-%d} {entry.id[:SHORT_ID]}", notes(entry, opposed))
 
     packed = _fill(entries, header, budget, full, term_shares or {})
     if packed.is_complete:
@@ -113,11 +130,11 @@ def pack(
     handles = _handles(connection, view, [hit.thought.id for hit in hits])
     year = max(_day(hit, view).year for hit in hits)
 
-    def short(hit: Hit) -> str:
-        day = _day(hit, view)
+    def short(entry: Entry) -> str:
+        day = _day(entry.hit, view)
         date = f"{MONTHS[day.month - 1]} {day.day}{f' {day.year}' * (day.year != year)}"
-        opposed = ["disputed"] * bool(hit.conflicts_with)
-        return ", ".join([f"{date} {handles[hit.thought.id]}", *_notes(hit), *opposed])
+        opposed = ["disputed"] * bool(entry.hit.conflicts_with)
+        return _label(f"{date} {handles[entry.id]}", notes(entry, opposed))
 
     if year != to_local(to_datetime(view.opened_at)).year:
         header = header.replace(HEADER, HEADER + YEAR.format(year), 1)
@@ -128,7 +145,7 @@ def _fill(
     entries: Sequence[Entry],
     header: str,
     budget: int,
-    label: Callable[[Hit], str],
+    label: Callable[[Entry], str],
     term_shares: Mapping[str, float],
 ) -> Packed:
     packed, sections = Packed(header, budget - count_tokens(header)), {""}
@@ -140,13 +157,13 @@ def _fill(
         # In a statement, "I" is the user unless it says otherwise.
         author = None if thought.stage in DRAWN and thought.author == "user" else thought.author
         opening = f"\n  {EARLIER}" if lead else "\n-"
-        start = f"{opening} [{label(entry.hit)}] {f'{author}: ' if author else ''}"
+        start = f"{opening} [{label(entry)}] {f'{author}: ' if author else ''}"
         heading = "" if lead or entry.section in sections else f"\n{entry.section}:"
-        # No line of a thought starts at the margin, so none can pose as an entry or as the end.
-        body = "\n  ".join(line for line in entry.text.splitlines() if line.strip())
-        room = packed.left - count_tokens(heading + start)
+        body, room = indented(entry.text), packed.left - count_tokens(heading + start)
         if count_tokens(body) > room:
             packed.is_complete = False
+            if entry.shorten and (shorter := entry.shorten(room - LABEL_SLACK)):
+                return add(shorter, lead)
             has_room = entry.may_be_cut and room >= (MIN_EXCERPT if packed.lines else 1)
             if not (body := excerpt(body, term_shares, room) if has_room else ""):
                 return False
@@ -165,10 +182,23 @@ def _fill(
     return packed
 
 
-def _notes(hit: Hit) -> list[str]:
+def body_tokens(text: str) -> int:
+    """The tokens that an entry's text takes, without its label."""
+    return count_tokens(indented(text))
+
+
+def doubts(hit: Hit) -> list[str]:
     thought = hit.thought
-    doubt = thought.outcome or "unconfirmed" * is_unconfirmed(thought)
-    return [*hit.why.hidden, *filter(None, [doubt, status_label(hit)])]
+    return [*filter(None, [thought.outcome or "unconfirmed" * is_unconfirmed(thought)])]
+
+
+def indented(text: str) -> str:
+    """No line of a thought starts at the margin, so none can pose as an entry or as the end."""
+    return "\n  ".join(line for line in text.splitlines() if line.strip())
+
+
+def _label(start: str, notes: Sequence[str | None]) -> str:
+    return " ".join(", ".join(filter(None, [start, *notes])).split())
 
 
 def _day(hit: Hit, view: View) -> datetime:

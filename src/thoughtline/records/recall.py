@@ -74,6 +74,23 @@ class Context:
 
 
 @dataclass(frozen=True, slots=True)
+class Document:
+    """A section, some lines or all of an imported note, as the memory holds it."""
+
+    source: str
+    """The file, and the lines at which the first and the last paragraph start."""
+    text: str
+    at: datetime | None
+    """The date of its latest paragraph."""
+    status: str | None
+    """Set if the note does not hold, as for `Hit.status`."""
+    thought_ids: list[str]
+    """The short IDs of its paragraphs, in their order."""
+    rest: str | None
+    """The place to read next, if the budget has cut the text short."""
+
+
+@dataclass(frozen=True, slots=True)
 class Quote:
     """The words of one turn from which a statement was drawn."""
 

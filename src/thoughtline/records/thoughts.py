@@ -85,6 +85,12 @@ class Thought:
     stage: Stage | None = field(default=None, kw_only=True)
     """For a thought from a conversation, the last pipeline step that it has passed."""
 
+    @property
+    def is_from_a_file(self) -> bool:
+        """True if `source` names a file and a line, other than a transcript's."""
+        path, _, line = (self.source or "").rpartition(":")
+        return bool(path) and line.isdecimal() and not self.stage
+
 
 @dataclass(frozen=True, slots=True)
 class Link:

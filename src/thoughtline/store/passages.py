@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, delete, select
 
 from thoughtline.store import feed
@@ -56,3 +57,8 @@ def derive(thought: Mapping[Any, Any]) -> Iterator[dict[str, Any]]:
             "last_day": named[0].last.toordinal() if named else 0,
             "terms": " ".join(dict.fromkeys(found + author)),
         }
+
+
+def decode_vector(row: Any) -> np.ndarray:
+    """The vector of a row that has the columns `vector` and `scale` of `embeddings`."""
+    return np.frombuffer(row.vector, np.int8) * np.float32(row.scale)

@@ -105,6 +105,22 @@ _REQUEST = re.compile(
     re.IGNORECASE,
 )
 
+_FOR_A_FACT = re.compile(
+    r"\W*(?:why|what|which|who|when|is|are|does|do|did|can i|can we"
+    r"|how (?:big|long|many|much|often))\b(?!.*\b(?:steps?|procedure|process|do to|to do)\b)",
+    re.IGNORECASE,
+)
+_INSTRUCTION = re.compile(
+    r"[\W\d]*(?:add|announce|apply|attach|back ?up|build|bump|change|check|choose|clean|clone|close"
+    r"|commit|configure|confirm|connect|copy|create|define|delete|deploy|disable|download|drain|edit"
+    r"|enable|ensure|export|fetch|find|generate|get|grant|identify|import|initiali[sz]e|install"
+    r"|launch|load|log ?in|make|merge|migrate|mount|move|notify|obtain|open|prepare|promote|publish"
+    r"|pull|push|read|reboot|register|reload|remove|replace|restart|restore|review|revoke|rotate|run"
+    r"|save|scale|select|send|set ?up|set|shut|sign|start|stop|submit|switch|tag|take|test|update"
+    r"|upgrade|upload|validate|verify|wait|write)\b",
+    re.IGNORECASE,
+)
+
 
 def is_small_talk(text: str) -> bool:
     """True for a bare reply, such as "yes do that", "option 2" or "thanks, go on"."""
@@ -124,3 +140,13 @@ def asks_about_us(text: str) -> bool:
 def is_a_request(text: str) -> bool:
     """True if the assistant is asked to make, do or choose something, and not only to explain."""
     return bool(_REQUEST.search(text[:500]))
+
+
+def asks_for_a_fact(text: str) -> bool:
+    """True for a question such as "why …" or "which …", as opposed to a task or "how do I …"."""
+    return bool(_FOR_A_FACT.match(text[:500]))
+
+
+def is_an_instruction(text: str) -> bool:
+    """True if a text opens with a verb that is usual for a step of a technical procedure."""
+    return bool(_INSTRUCTION.match(text[:100]))

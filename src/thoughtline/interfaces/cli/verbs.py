@@ -119,6 +119,7 @@ expose("ask", Memory.ask, thoughts.text,
     defaults={"question": None}, syntax=_required_text("question"))
 expose("summarize", Memory.summarize, thoughts.text, syntax=_optional_text("query"))
 expose("get", Memory.get, thoughts.thought)
+expose("read", Memory.read_document, thoughts.document)
 expose("browse", Memory.browse, thoughts.thoughts,
     syntax={"pinned": Syntax(parse=lambda flag: flag or None)})
 expose("related", Memory.related, thoughts.related)

@@ -45,7 +45,7 @@ _CITATION = re.compile(
     r"【[^【】†\n]{0,100}†[^【】\n]{0,200}】|\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]"
 )
 _DATE = rf"\d{{4}}-\d\d-\d\d|(?:{'|'.join(MONTHS)}) \d\d?(?: \d{{4}})?"
-_LABEL = rf"(?:-|{EARLIER}) \[(?:(?:{_DATE}) [0-9a-f]{{4,8}}|week of \d{{4}}-)[^\]\n]{{0,200}}\] "
+_LABEL = rf"(?:-|{EARLIER}) \[(?:(?:{_DATE}) [0-9a-f]{{4,8}}|week of \d{{4}}-).{{0,1000}}?\] "
 _INJECTED = re.compile(
     rf"{re.escape(HEADER)}(?:{YEAR.format('[0-9]{4}')})?"
     rf"|^(?:(?:{'|'.join(SECTIONS)}):\n)?[ >]{{0,8}}{_LABEL}.*(?:\n  .*)*",

@@ -63,6 +63,13 @@ def text(result: records.Context | records.Summary | records.Answer) -> None:
         warn("No thought fits.")
 
 
+def document(result: records.Document) -> None:
+    about = [result.source, day(result.at) if result.at else None, result.status]
+    say(f"[{', '.join(filter(None, about))}]\n{result.text}")
+    if result.rest:
+        warn(f"There is more. Read {result.rest}, or raise --budget.")
+
+
 def related(result: records.Related) -> None:
     notice(result.notice)
     if result.links:
@@ -115,8 +122,10 @@ def _hits(hits: Sequence[Hit], explain: bool) -> None:
     rows = []
     for hit in hits:
         notes = [f"hidden: {', '.join(hit.why.hidden)}"] if hit.why.hidden else []
+        notes += [hit.status] if hit.status else []
         notes += [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with]
-        body = _body(hit.thought, hit.passage, notes) + (f"\n{hit.why}" if explain else "")
+        place = f"{hit.thought.source}\n" if hit.thought.is_from_a_file else ""
+        body = place + _body(hit.thought, hit.passage, notes) + (f"\n{hit.why}" if explain else "")
         rows.append((f"{hit.score:.2f}", hit.thought.id[:SHORT_ID], day(hit.thought.seen_at), body))
     return print_table(["score", "id", "date", "thought"], rows)
 
