@@ -286,6 +286,7 @@ class AsyncMemory:
     export_file = _awaitable(Memory.export_file)
     backup = _awaitable(Memory.backup)
     observe = _awaitable(Memory.observe)
+    observation = _awaitable(Memory.observation)
     observe_file = _awaitable(Memory.observe_file)
     reflect = _awaitable(Memory.reflect)
     copy_to = _awaitable(Memory.copy_to)

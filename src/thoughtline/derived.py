@@ -38,6 +38,8 @@ class Task:
             start it, and `maintain` leaves it alone.
         is_per_machine: Whether it works on this machine's files. Each worker then runs it by its
             own clock. It is never queued, so no other machine takes it and no caller starts it.
+        has_more: Asked after each success. If true, the job is queued again at once. This is for
+            work that callers wait on, since a job cannot be queued while it is running.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Task:
     hour: int | None = None
     changes_thoughts: bool = False
     is_per_machine: bool = False
+    has_more: Callable[["Session"], bool] = lambda _: False
 
 
 @dataclass(frozen=True, slots=True)

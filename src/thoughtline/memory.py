@@ -37,7 +37,9 @@ from thoughtline.records import (
     Link,
     Maintenance,
     Observation,
+    ObservationJob,
     Outcome,
+    Page,
     Progress,
     Recall,
     Related,
@@ -507,6 +509,7 @@ class Memory:
         *,
         limit: int | None = 50,
         offset: int = 0,
+        cursor: str | None = None,
         kind: Kind | None = None,
         topic: str | None = None,
         category: str | None = None,
@@ -518,7 +521,7 @@ class Memory:
         until: When | None = None,
         as_of: When | None = None,
         include_hidden: bool = False,
-    ) -> list[Thought]:
+    ) -> Page[Thought]:
         """List thoughts, newest first.
 
         A `limit` of None lists them all. `pinned=False` lists only those that are not pinned.
@@ -526,6 +529,7 @@ class Memory:
         Args:
             limit: Return at most this many.
             offset: Skip this many first.
+            cursor: Go on after an earlier page: its `next_cursor`. Writes do not shift this.
             kind: Only thoughts of this kind.
             topic: Only thoughts under this topic or its subtopics.
             category: Only thoughts in this category, such as operations.
@@ -539,14 +543,14 @@ class Memory:
             include_hidden: Also superseded, archived, expired and trivial thoughts.
 
         Raises:
-            InvalidInput: A filter or a limit is invalid.
+            InvalidInput: A filter, a limit or the cursor is invalid.
         """
         from thoughtline.recall import browse
         from thoughtline.recall.query import narrowed, read_view
 
         view = read_view(self._session, topic, category, as_of, include_hidden)
         view = narrowed(self._session, view, metadata, author, thread, kind, since, until)
-        return browse.browse(self._session, view, pinned, limit, offset)
+        return browse.browse(self._session, view, pinned, limit, offset, cursor)
 
     def revise(
         self,
@@ -725,7 +729,8 @@ class Memory:
         action: str | None = None,
         limit: int | None = None,
         offset: int = 0,
-    ) -> list[Change]:
+        cursor: str | None = None,
+    ) -> Page[Change]:
         """List who changed what and why, newest first.
 
         Args:
@@ -734,13 +739,15 @@ class Memory:
             action: Only this action, such as revise.
             limit: Return at most this many.
             offset: Skip this many first.
+            cursor: Go on after an earlier page: its `next_cursor`. Writes do not shift this.
 
         Raises:
+            InvalidInput: A limit or the cursor is invalid.
             NotFound: Nothing has this id.
         """
         from thoughtline.recall import browse
 
-        return browse.history(self._session, id, actor, action, limit, offset)
+        return browse.history(self._session, id, actor, action, limit, offset, cursor)
 
     def undo(self, change_id: str, *, reason: str | None = None) -> Change:
         """Restore the state before a change. The undo is a change too, and can be undone.
@@ -921,6 +928,7 @@ class Memory:
         *,
         thread: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        wait: bool = True,
         progress: Progress | None = None,
     ) -> Observation:
         """Store a conversation's turns, and draw out its decisions, preferences, rules and facts.
@@ -929,6 +937,7 @@ class Memory:
             messages: With role and content. One mapping for each turn, in order.
             thread: The conversation's name.
             metadata: A JSON object of your own, for the turns and the statements drawn from them.
+            wait: If false, return a job_id once the turns are stored. That job does the rest.
             progress: Called with the step's name, the count done and the total.
 
         Raises:
@@ -936,7 +945,20 @@ class Memory:
         """
         from thoughtline.conversations.pipeline import observe
 
-        return observe(self._session, messages, thread, metadata, progress)
+        return observe(self._session, messages, thread, metadata, wait, progress)
+
+    def observation(self, job_id: str) -> ObservationJob:
+        """Ask whether an observation's job is done, and which statements it drew.
+
+        Args:
+            job_id: What `observe` returned, when it was told not to wait.
+
+        Raises:
+            NotFound: No observation of this project has this id.
+        """
+        from thoughtline.conversations.deferred import status
+
+        return status(self._session, job_id)
 
     def observe_file(
         self,

@@ -12,6 +12,7 @@ def derived_data() -> Sequence[Derived]:
     from thoughtline.classification.derived import CLASSIFICATION, REPORTS
     from thoughtline.consolidation.recheck import OPEN_REVIEWS
     from thoughtline.consolidation.run import CONSOLIDATION
+    from thoughtline.conversations.deferred import OBSERVATIONS
     from thoughtline.conversations.upgrade import STATEMENTS
     from thoughtline.doctor.derived import FEED, PASSAGES
     from thoughtline.intents.similarity import PHRASE_VECTORS
@@ -28,6 +29,7 @@ def derived_data() -> Sequence[Derived]:
         CLASSIFICATION,
         REPORTS,
         QUEUE,
+        OBSERVATIONS,
         STATEMENTS,
         OPEN_REVIEWS,
         CONSOLIDATION,

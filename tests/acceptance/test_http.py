@@ -85,6 +85,8 @@ def use_every_operation(api, plain):
     said = {"role": "user", "content": "We decided to use Redis for the queue."}
     observed = call("observe_conversation", messages=[said], thread="monday")
     assert [each["stage"] for each in observed["thoughts"]] == ["promoted"]
+    job = call("observe_conversation", messages=[said], thread="monday", wait=False)["job_id"]
+    eventually(lambda: call("get_observation", job)["status"] == "succeeded")
     assert call("reflect_on_turns")["thoughts"] == []
     quotes = [quote for line in call("explain_brief")["lines"] for quote in line["quotes"]]
     assert [quote["words"] for quote in quotes] == [said["content"]]
@@ -144,6 +146,23 @@ def test_pages_lead_to_the_end(api, plain):
         assert len(page["thoughts"]) == 5
         listed, offset = listed + [each["id"] for each in page["thoughts"]], page["next_offset"]
     assert listed == expected
+
+
+@one_database
+def test_lists_take_a_cursor_and_metadata_in_the_url(api, plain):
+    expected = [thought.id for thought in fill(plain, metadata={"run": 1})][::-1]
+    given, listed = {"limit": 4, "metadata": '{"run": 1}'}, []
+    while given.get("cursor", "") is not None:
+        plain.capture(f"Of another run, after {len(listed)}", metadata={"run": "1"})
+        page = api.get("/v1/thoughts", params=given).json()
+        listed += [each["id"] for each in page["thoughts"]]
+        given["cursor"] = page["next_cursor"]
+    assert listed == expected
+    first = api.get("/v1/changes", params={"limit": 1}).json()
+    second = api.get("/v1/changes", params={"limit": 1, "cursor": first["next_cursor"]}).json()
+    assert (second["changes"][0]["id"], second["next_offset"]) == (plain.history()[1].id, None)
+    refused = api.get("/v1/brief", params={"metadata": "run=1"})
+    assert refused.status_code == 400 and "must be a JSON object" in refused.text
 
 
 @one_database

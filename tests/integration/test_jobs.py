@@ -112,7 +112,7 @@ def test_a_worker_that_is_stopped_puts_its_job_back(plain, endpoint):
 
 def test_schedules_run_at_the_start_and_once_after_a_long_sleep(plain, db, endpoint):
     fill(plain)
-    others = "tidy,consolidate,file,survey,reread,recheck"
+    others = "tidy,consolidate,file,survey,reflect,reread,recheck"
     with Memory.open(**endpoint.settings, schedules_off=others) as memory:
         memory.warm_up()
         eventually(lambda: statuses(memory, "backfill") == ["succeeded"])
@@ -127,6 +127,7 @@ def test_schedules_run_at_the_start_and_once_after_a_long_sleep(plain, db, endpo
             "survey": "off",
             "tidy": "off",
             "consolidate": "off",
+            "reflect": "off",
             "reread": "off",
             "recheck": "off",
         }
@@ -164,7 +165,9 @@ def test_pg_cron_when_absent_present_failing_and_forbidden(plain, db, monkeypatc
             return site.client(memory.tokens.create(uuid4().hex, rights="admin")).get("/jobs").text
 
     monkeypatch.setenv("THOUGHTLINE_EMBEDDING_MODEL", "none")
-    monkeypatch.setenv("THOUGHTLINE_SCHEDULES_OFF", "consolidate,file,survey,reread,recheck")
+    monkeypatch.setenv(
+        "THOUGHTLINE_SCHEDULES_OFF", "consolidate,file,survey,reflect,reread,recheck"
+    )
     server = required("TEST_POSTGRES_URL")
     sql(server, "DROP EXTENSION IF EXISTS pg_cron")
     assert "no pg_cron" in run("jobs", "schedule", "pg_cron").stderr

@@ -232,6 +232,19 @@ def test_reconcile_reports_drift_and_repairs_it(plain, collection, monkeypatch):
     assert plain.recall("backups").notice is None
 
 
+@pytest.mark.on("typesense")
+def test_a_collection_without_labels_leaves_filters_to_the_database(plain, collection):
+    fill(plain)
+    collection().update({"fields": [{"name": "labels", "drop": True}]})
+    own = plain.capture("Backups of the blog are weekly.", metadata={"site": "blog"})
+    assert plain.recall("backups").notice is None
+    for is_repaired in (False, True):
+        recall = plain.recall("backups", metadata={"site": "blog"})
+        assert [hit.thought.id for hit in recall.hits] == [own.id]
+        assert ("reconcile" in (recall.notice or "")) != is_repaired
+        plain.index.reconcile()
+
+
 def test_a_rebuild_serves_from_the_old_collection_until_the_new_is_whole(plain, monkeypatch):
     monkeypatch.setattr("thoughtline.store.feed.KEYS_PER_ENTRY", 1)
     monkeypatch.setattr("thoughtline.index.typesense.sync.STEP", 3)

@@ -4,7 +4,7 @@ The LLM sees no ids, so its answer can only affect the thoughts of its own batch
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -16,6 +16,7 @@ from thoughtline.classification.decisions import Decision, Stored, load_stored, 
 from thoughtline.classification.samples import Note, load_notes
 from thoughtline.classification.topics import MAX_PROPOSED, Proposal
 from thoughtline.errors import InvalidInput, ModelError
+from thoughtline.jobs.follower import take_turns
 from thoughtline.models.chat import BadAnswer, Chat, Unreachable
 from thoughtline.records import SHORT_ID, Progress
 from thoughtline.session import Session
@@ -77,8 +78,19 @@ class LlmClassifier:
     problem: str | None = None
     is_down: bool = False
 
-    def over(self, scope: str) -> set[int]:
-        """Classify a scope's waiting thoughts, and return the keys of those that changed."""
+    def over(self, scopes: Sequence[str]) -> set[int]:
+        """Classify the scopes' waiting thoughts, and return the keys of those that changed."""
+        filed: set[int] = set()
+        take_turns([self._calls_for(scope, filed) for scope in scopes])
+        return filed
+
+    @property
+    def _may_ask(self) -> bool:
+        return not self.is_down and self.calls < self.session.settings.llm_max_calls
+
+    def _calls_for(self, scope: str, filed: set[int]) -> Iterator[None]:
+        if not self._may_ask:
+            return
         session = self.session
         query = (
             select(*filings.c["thought_key", "attempts"])
@@ -89,21 +101,20 @@ class LlmClassifier:
         with session.database.read() as connection:
             waiting = connection.execute(query.order_by(filings.c.thought_key.desc())).all()
             if not waiting:
-                return set()
+                return
             registry = registry_of(session, connection, scope)
         nodes = reports.tree(session, View(scope))
         known = [node.path for node in sorted(nodes, key=lambda node: -node.total)]
         # Retry failed thoughts one at a time, so that one bad text cannot fail a whole batch.
         batches = [*chunks([key for key, attempts in waiting if not attempts], BATCH)]
         batches += [[key] for key, attempts in waiting if attempts]
-        filed: set[int] = set()
         for number, keys in enumerate(batches, 1):
-            if self.is_down or self.calls >= session.settings.llm_max_calls:
-                break
+            if not self._may_ask:
+                return
             filed.update(self._batch(scope, keys, registry, known))
             if self.progress:
                 self.progress("Asking the LLM", number, len(batches))
-        return filed
+            yield
 
     def _batch(
         self, scope: str, keys: Sequence[int], registry: Registry, known: list[str]

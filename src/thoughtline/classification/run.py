@@ -32,22 +32,29 @@ def classify_store(session: Session, progress: Progress | None) -> Filing:
 
 def classify_changed(session: Session, progress: Progress) -> int:
     """Run the job `file`. Return how many thoughts wait for the LLM or arrived during the run."""
-    llm, results, arrived = _llm_of(session, progress), [], []
+    llm, arrived = _llm_of(session, progress), []
+    results: dict[str, Filing] = {}
 
     def classify(scope: str, _: int | None) -> bool:
         with session.database.read() as connection:
             start = feed.head(connection, scope)
-        results.append(result := _classify(session, [scope], llm, progress))
+        result = results[scope] = _classify(session, [scope], None, progress)
         with session.database.read() as connection:
             arrived.extend(feed.keys_of(feed.read(connection, scope, start), feed.THOUGHT))
         return not (result.notice or (llm and result.waiting))
 
     follow(session, f"file {CLASSIFIER_VERSION} {session.model} {bool(llm)}", INPUTS, classify)
+    notices = [result.notice for result in results.values()]
+    waiting = sum(result.waiting for result in results.values())
+    if llm and (scopes := [scope for scope, result in results.items() if result.waiting]):
+        llm.over(scopes)
+        notices.append(llm.problem)
+        waiting = _unanswered(session, scopes).get(WANTED, 0)
     if results:
         follow_up(session, [])
-    if notice := next((result.notice for result in results if result.notice), None):
+    if notice := next(filter(None, notices), None):
         raise ModelError(notice)
-    return len(arrived) + (sum(result.waiting for result in results) if session.chat else 0)
+    return len(arrived) + (waiting if session.chat else 0)
 
 
 def refile(session: Session, which: object, progress: Progress | None) -> Filing:
@@ -96,11 +103,15 @@ def _classify(
         changed |= local.changed
         problem = problem or local.problem
     if llm:
-        changed.update(*map(llm.over, scopes))
+        changed |= llm.over(scopes)
         problem = problem or llm.problem
+    counts, calls = _unanswered(session, scopes), llm.calls if llm else 0
+    return Filing(len(changed), counts.get(WANTED, 0), counts.get(FAILED, 0), calls, problem)
+
+
+def _unanswered(session: Session, scopes: Sequence[str]) -> dict[str, int]:
+    """Count the thoughts that wait for the LLM, and those that it has failed on."""
     unanswered = select(filings.c.llm, func.count()).join(thoughts).group_by(filings.c.llm)
     own = filings.c.llm.in_([WANTED, FAILED]), filings.c.project.in_(scopes), View("").shown()
     with session.database.read() as connection:
-        counts = dict(connection.execute(unanswered.where(*own)).all())
-    calls = llm.calls if llm else 0
-    return Filing(len(changed), counts.get(WANTED, 0), counts.get(FAILED, 0), calls, problem)
+        return dict(connection.execute(unanswered.where(*own)).all())

@@ -1,7 +1,7 @@
 """Runs consolidation: examines the thoughts that changed, in batches that commit separately."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from thoughtline.consolidation.llm import LlmJudge
 from thoughtline.consolidation.recheck import recheck
 from thoughtline.derived import Derived, Task
 from thoughtline.errors import ModelError
-from thoughtline.jobs.follower import follow
+from thoughtline.jobs.follower import follow, take_turns
 from thoughtline.jobs.vectors import embed_thoughts, follow_up
 from thoughtline.records import BATCH_SIZE, Consolidation, Progress, Review
 from thoughtline.session import NO_MODEL, Session
@@ -87,15 +87,19 @@ def consolidate_some(
 def _consolidate_changed(session: Session, progress: Progress) -> None:
     """Run the job `consolidate`: one change for each project, under one shared cap on LLM calls."""
     budget, problems = llm.CallBudget(session.settings.llm_max_calls), []
+    questions: list[Iterator[None]] = []
 
     def update(scope: str, _: int | None) -> bool:
         own = replace(session, project=scope or session.project, actor=JOB_ACTOR)
         run = _Run(own, own.change("consolidate"), progress, budget)
-        run.over([scope])
+        run.over([scope], ask_llm=False)
         problems.extend(run.problems)
-        return not (run.problems or (session.chat and _has_reviews_for_llm(session, scope)))
+        if is_for_llm := bool(session.chat) and _has_reviews_for_llm(session, scope):
+            questions.append(run.llm_calls(scope))
+        return not (run.problems or is_for_llm)
 
     follow(session, f"consolidate {session.model} {bool(session.chat)}", [feed.THOUGHT], update)
+    take_turns(questions)
     if problems:  # Raising retries the job. LLM failures are left out, since calls cost money.
         raise ModelError(problems[0])
 
@@ -136,14 +140,14 @@ class _Run:
         self.problems: list[str] = []
         """Local models that failed. The run continues without them, and the next one repeats it."""
 
-    def over(self, scopes: Sequence[str]) -> Consolidation:
+    def over(self, scopes: Sequence[str], *, ask_llm: bool = True) -> Consolidation:
         with observed("consolidate"):
             for scope in scopes:
                 if not self._dry_run:
                     self._withdrawn += recheck(self._session, scope, self._progress)
                 self._examine(scope)
-                if self._session.chat and not self._dry_run:
-                    self._ask_llm(scope)
+            if ask_llm and self._session.chat and not self._dry_run:
+                take_turns([*map(self.llm_calls, scopes)])
         return self._result()
 
     def among(self, keys: Sequence[int]) -> Consolidation:
@@ -245,7 +249,8 @@ class _Run:
         if not (self._dry_run or self.problems):
             advance(self._session, scope, position)
 
-    def _ask_llm(self, scope: str) -> None:
+    def llm_calls(self, scope: str) -> Iterator[None]:
+        """Give the LLM a scope's open reviews, and yield after each call."""
         session = self._session
         for finding in llm.judge_open_reviews(session, scope, self._budget):
             self._calls += 1
@@ -255,6 +260,7 @@ class _Run:
                 follow_up(session, writer.reworded)
                 self._reviews |= {(made.a, made.b): made} if made else {}
             self._progress("Asking the LLM", self._calls, session.settings.llm_max_calls)
+            yield
 
     def _writing(self, scope: str) -> AbstractContextManager[Writer]:
         return writing(self._session.database, self._change, confined=scope != GLOBAL)

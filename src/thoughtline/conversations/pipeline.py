@@ -1,30 +1,22 @@
 """Takes conversations through the four steps. Without an LLM, each is a change of its own."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, select, true
-
+from thoughtline.conversations.deferred import defer
+from thoughtline.conversations.distillation import MAX_LISTED, distil, id_of
 from thoughtline.conversations.metadata import read_metadata
-from thoughtline.conversations.reflection import Reflection
 from thoughtline.conversations.repeats import unseen
 from thoughtline.conversations.rewind import REWIND, retire_taken_back
-from thoughtline.conversations.triage import promote, triage
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.jobs.vectors import follow_up, leave_to_a_worker
-from thoughtline.records import Observation, Progress, Review, Step
+from thoughtline.records import Observation, Progress, Step
 from thoughtline.records.agents import Turn
 from thoughtline.session import Session
 from thoughtline.store.journal import OpenChange
-from thoughtline.store.prepared import among
-from thoughtline.store.reviews import load_reviews
-from thoughtline.store.rows import load_thoughts
-from thoughtline.store.tables import reviews as review_rows
-from thoughtline.store.tables import thoughts
-from thoughtline.store.visibility import View
 from thoughtline.text.values import check_flag, check_name
 from thoughtline.transfer import importer
 from thoughtline.transfer.formats import turns as message_lists
@@ -36,16 +28,13 @@ from thoughtline.transfer.reader import Item, Report
 from thoughtline.transfer.sources import is_bundle, locate, printable
 from thoughtline.transfer.transcripts import to_item
 
-MAX_LISTED = 1000
-USUAL_CALLS = 2
-"""Observing uses what is left of these on other threads' turns that are due for the LLM."""
-
 
 def observe(
     session: Session,
     messages: Iterable[Any],
     thread: str | None,
     metadata: Mapping[str, Any] | None,
+    wait: bool,
     progress: Progress | None,
 ) -> Observation:
     if isinstance(messages, str | bytes | Mapping | os.PathLike) or not isinstance(
@@ -56,6 +45,7 @@ def observe(
             " [{'role': 'user', 'content': '…'}], or use observe_file for a transcript."
         )
     thread = None if thread is None else check_name(thread, "thread")
+    wait = check_flag(wait, "wait")
     change, report = session.change("observe"), Report()
     threads: dict[str, None] = {}
     intake = Intake(session, change, report)
@@ -71,6 +61,9 @@ def observe(
     if report.skipped.count and not threads:
         first = report.skipped.listed()[0]
         raise InvalidInput(f"{first.place}: {first.reason}")
+    if not wait and (job_id := defer(session, change.key, [*threads])):
+        stored = Observation([], [], [], [], [], {}, job_id=job_id)
+        return _reported(stored, [Step("observe", intake.added, id_of(change))], report, [*threads])
     return _after_observing(session, change, intake, report, [*threads], True, progress)
 
 
@@ -117,7 +110,7 @@ def reflect(
     session: Session, thread: str | None, again: bool, progress: Progress | None
 ) -> Observation:
     threads = None if thread is None else [check_name(thread, "thread")]
-    return _distil(session, threads, check_flag(again, "again"), progress, is_asked_for=True)
+    return distil(session, threads, check_flag(again, "again"), progress, is_asked_for=True)
 
 
 def _after_observing(
@@ -130,15 +123,22 @@ def _after_observing(
     progress: Progress | None,
 ) -> Observation:
     """The turns get their vectors last, since the brief does not wait for those."""
-    steps = [Step("observe", intake.added, _id(change))]
+    steps = [Step("observe", intake.added, id_of(change))]
     rewind = session.change(REWIND)  # First, so that new statements are not compared with those.
     if retired := retire_taken_back(session, rewind, report.taken_back):
-        steps.append(Step("rewind", retired, _id(rewind)))
-    rest = _distil(session, threads, False, progress)
+        steps.append(Step("rewind", retired, id_of(rewind)))
+    rest = distil(session, threads, False, progress)
     if embed:
         follow_up(session, intake.keys, progress)
     elif intake.keys and session.embedder:
         leave_to_a_worker(session, "backfill")
+    return _reported(rest, steps, report, threads)
+
+
+def _reported(
+    rest: Observation, steps: list[Step], report: Report, threads: list[str]
+) -> Observation:
+    """Add what the first steps did to the result of the others."""
     return replace(
         rest,
         steps=[*steps, *rest.steps],
@@ -148,45 +148,6 @@ def _after_observing(
     )
 
 
-def _distil(
-    session: Session,
-    threads: Sequence[str] | None,
-    again: bool,
-    progress: Progress | None,
-    is_asked_for: bool = False,
-) -> Observation:
-    changes = [session.change(name) for name in ("reflect", "triage", "promote")]
-    reflection = Reflection(session, changes[0], again=again)
-    which = true() if threads is None else among(thoughts.c.thread, values=threads)
-    reflection.run(which, progress, insists=is_asked_for)
-    if not is_asked_for and reflection.answers == reflection.calls > 0:
-        reflection.catch_up(USUAL_CALLS, progress)
-    own = changes[1:]
-    if reflection.answers:  # One undo then takes back all that the LLM did.
-        changes[1:] = [changes[0]] * 2
-    weighed, found = triage(session, changes[1], [*reflection.keys], progress)
-    promoted = promote(session, changes[2])
-    follow_up(session, weighed)
-    query = select(thoughts.c.key).where(among(thoughts.c.key, values=[*weighed, *promoted]))
-    with session.database.read() as connection:
-        keys = connection.scalars(query.order_by(thoughts.c.key).limit(MAX_LISTED)).all()
-        drawn = load_thoughts(connection, keys)
-        disputes = _open_reviews(session, connection, reflection.disputing)
-    steps = [
-        Step("reflect", len(reflection.keys), _id(changes[0])),
-        Step("triage", len(weighed), _id(own[0])),
-        Step("promote", len(promoted), _id(own[1])),
-    ]
-    notice = " ".join(filter(None, [reflection.notice, found.notice if found else None])) or None
-    reviews = [*disputes, *(found.reviews if found else [])]
-    return Observation(steps, drawn, reviews, [], [], {}, reflection.calls, notice)
-
-
-def _open_reviews(session: Session, connection: Connection, keys: Sequence[int]) -> list[Review]:
-    which = among(review_rows.c.b_key, values=keys) & (review_rows.c.status == "open")
-    return load_reviews(connection, View(session.project), which) if keys else []
-
-
 def _plain(message: Any) -> Any:
     """Also a pair of role and content, or a message object of an SDK or a framework."""
     if hasattr(message, "model_dump"):
@@ -194,7 +155,3 @@ def _plain(message: Any) -> Any:
     if isinstance(message, tuple) and len(message) == 2:
         return dict(zip(("role", "content"), message, strict=True))
     return dict(message) if isinstance(message, Mapping) else message
-
-
-def _id(change: OpenChange) -> str | None:
-    return change.id if change.key else None

@@ -5,6 +5,7 @@ Where the LLM fails, the local reader does the work, and the turns stay due for 
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
@@ -44,6 +45,15 @@ _MARK = Prepared(
 )
 
 
+@dataclass(slots=True)
+class Calls:
+    """The LLM calls of a run. Reflections that share them share `llm_max_calls`."""
+
+    made: int = 0
+    failures: int = 0
+    """How many of the last calls in a row got no answer."""
+
+
 class Reflection:
     """One run over a project's turns, within one change.
 
@@ -59,24 +69,29 @@ class Reflection:
         again: bool = False,
         by_llm: bool = True,
         admits: Callable[[Drawn], bool] = lambda _: True,
+        calls: Calls | None = None,
     ) -> None:
         self._session, self._change, self._again, self._admits = session, change, again, admits
         self.keys: dict[int, None] = {}
         """The thoughts that are new, or were said again."""
-        self.calls = self.answers = 0
+        self._calls, self.answers = calls or Calls(), 0
         self.faults = Counter[str]()
         """How many of the LLM's statements were left out, for each cause."""
         self.disputing: list[int] = []
         """The statements that would retire a user's own thoughts, and wait for review."""
         self._reader = LocalReader(session)
         self._chat = session.chat if by_llm and session.settings.llm_reflection else None
-        self._failures = self._left_due = 0
+        self._left_due = 0
         self._problem = ""
+
+    @property
+    def calls(self) -> int:
+        return self._calls.made
 
     @property
     def can_ask(self) -> bool:
         is_allowed = self.calls < self._session.settings.llm_max_calls
-        return bool(self._chat) and is_allowed and self._failures < MAX_FAILURES
+        return bool(self._chat) and is_allowed and self._calls.failures < MAX_FAILURES
 
     @property
     def notice(self) -> str | None:
@@ -101,12 +116,13 @@ class Reflection:
         for keys in self._stretches(which, progress):
             self._read(keys)
 
-    def catch_up(self, until_calls: int, progress: Progress | None) -> None:
-        """Give the LLM the project's turns that are due, until the run has made so many calls."""
+    def catch_up(self, progress: Progress | None) -> Iterator[None]:
+        """Give the LLM the project's turns that are due, and yield after each call."""
         for keys in self._stretches(WORTH_ASKING, progress):
-            if self.calls >= until_calls or not self.can_ask:
+            if not self.can_ask:
                 return
             self._read(keys)
+            yield
 
     def offer(self, turns: Sequence[AnyRow]) -> llm.Offer:
         """What a model must see to read consecutive turns of one thread."""
@@ -170,14 +186,14 @@ class Reflection:
         was_unusable = False
         if turns and self._chat and self.can_ask:
             offer = self.offer(turns)
-            self.calls += 1
+            self._calls.made += 1
             try:
                 self.apply(offer, llm.ask(self._session, self._chat, offer, self.faults))
-                self._failures = 0
+                self._calls.failures = 0
                 return
             except ModelError as error:
                 self._problem, was_unusable = str(error), isinstance(error, BadAnswer)
-                self._failures = 0 if was_unusable else self._failures + 1
+                self._calls.failures = 0 if was_unusable else self._calls.failures + 1
         self._read_locally(turns, was_unusable)
 
     def _read_locally(self, turns: Sequence[AnyRow], was_unusable: bool) -> None:

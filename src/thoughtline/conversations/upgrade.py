@@ -6,18 +6,17 @@ corrected, dropped or undone stays as it is, and its words are not drawn again.
 The job also gives the LLM the turns that are still due for it.
 """
 
-import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlalchemy import ColumnElement, func, select, update
 
 from thoughtline.conversations.earlier import SET_ASIDE, earlier_statements
 from thoughtline.conversations.reader import EDITION
-from thoughtline.conversations.reflection import WORTH_ASKING, Reflection
+from thoughtline.conversations.reflection import WORTH_ASKING, Calls, Reflection
 from thoughtline.conversations.triage import promote, triage
 from thoughtline.derived import Derived, Task
-from thoughtline.jobs.follower import follow
+from thoughtline.jobs.follower import follow, take_turns
 from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import Progress
 from thoughtline.session import Session
@@ -57,19 +56,19 @@ def _give_to_the_llm(session: Session, progress: Progress | None) -> None:
     query = select(thoughts.c.project).join(reflected_turns).where(WORTH_ASKING).distinct()
     with session.database.read() as connection:
         projects = connection.scalars(query).all()
-    calls = 0
-    for project in random.sample(projects, len(projects)):
+    calls = Calls()
+
+    def catch_up(project: str) -> Iterator[None]:
         own = replace(session, project=project, actor=ACTOR)
         change = own.change(ACTION)
-        reflection = Reflection(own, change)
-        reflection.calls = calls
-        reflection.catch_up(session.settings.llm_max_calls, progress)
-        triage(own, change, [*reflection.keys], progress)
-        promote(own, change)
-        follow_up(own, [*reflection.keys], progress)
-        calls = reflection.calls
-        if not reflection.can_ask:
-            break
+        reflection = Reflection(own, change, calls=calls)
+        if reflection.can_ask:
+            yield from reflection.catch_up(progress)
+            triage(own, change, [*reflection.keys], progress)
+            promote(own, change)
+            follow_up(own, [*reflection.keys], progress)
+
+    take_turns([*map(catch_up, projects)])
 
 
 def _reread(session: Session, turns: Sequence[int], progress: Progress | None) -> None:

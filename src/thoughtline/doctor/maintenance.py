@@ -17,6 +17,8 @@ def maintain(session: Session, progress: Progress | None) -> Maintenance:
     session.grant.require("owner")
     scrubbed = session.database.scrub()
     embedded = backfill(session, all_projects=True, progress=progress)
+    while (reflect := session.tasks["reflect"]).has_more(session):
+        reflect.run(session, progress or (lambda *_: None))
     for name in ("reread", "recheck"):
         session.tasks[name].run(session, progress or (lambda *_: None))
     filing = classify_store(session, progress)

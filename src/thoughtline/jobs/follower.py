@@ -1,7 +1,8 @@
 """Runs a job on the projects that have changed since its last run, and on no others."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 
 from sqlalchemy import Connection, select
 
@@ -23,11 +24,24 @@ def all_scopes(connection: Connection) -> list[str]:
     return sorted(connection.scalars(select(thoughts.c.project).distinct()))
 
 
+def take_turns(work: Sequence[Iterator[object]]) -> None:
+    """Share a run's LLM calls among projects: each gets one call before any gets another.
+
+    Each iterator is one project's work. It yields after every call, and ends when it is done or
+    the run's cap is reached. The order is random, in case there are more projects than calls.
+    """
+    waiting = deque(random.sample(work, len(work)))
+    while waiting:
+        for _ in (steps := waiting.popleft()):
+            waiting.append(steps)
+            break
+
+
 def follow(session: Session, follower: str, kinds: Sequence[feed.Kind], update: Update) -> None:
     """Call `update` for each project with changes of these kinds that `follower` has not seen.
 
     A new follower visits every project, so its name should hold the settings that its results
-    depend on. The order is random, since the projects may share a cap on calls to an LLM.
+    depend on. The order is random, so that runs that are cut short starve no project.
     """
     database = session.database
     with database.read() as connection:

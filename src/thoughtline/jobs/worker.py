@@ -117,6 +117,9 @@ class Worker:
                 queue.finish(database, lease, describe(error))
             else:
                 queue.finish(database, lease, None, left)
+                if self._session.tasks[lease.name].has_more(self._session):
+                    with database.write_derived() as connection:
+                        queue.enqueue(connection, lease.name, "write")
 
     @contextmanager
     def _renewing(self, lease: Lease) -> Iterator[threading.Event]:

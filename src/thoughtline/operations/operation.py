@@ -172,8 +172,12 @@ def _remote(
 
 def _page(
     declared: Declaration, memory: Memory, /, limit: int, offset: int, **given: Any
-) -> tuple[list[Any], int | None]:
-    """One page of a method's list, and the offset of the next page if there is one."""
+) -> tuple[Any, ...]:
+    """One page of a method's list, the next page's offset, and its cursor if the method has any."""
+    if "cursor" in declared.parameters:
+        page = declared.call(memory, given | {"limit": limit, "offset": offset})
+        is_counted = page.next_cursor and given["cursor"] is None
+        return [*page], offset + limit if is_counted else None, page.next_cursor
     if "offset" in declared.parameters:
         found = declared.call(memory, given | {"limit": limit + 1, "offset": offset})
     else:

@@ -37,6 +37,11 @@ def _page(name: str, field: str, item: Any) -> type:
     return _wrapper(name, field, item, ("next_offset", int | None))
 
 
+def _cursor_page(name: str, field: str, item: Any) -> type:
+    """A page that has a `next_cursor` too. One that was asked for by cursor has no offset."""
+    return _wrapper(name, field, item, ("next_offset", int | None), ("next_cursor", str | None))
+
+
 @dataclass(frozen=True, slots=True)
 class Resolution:
     concept: records.Concept | None
@@ -80,8 +85,8 @@ _EXPOSED = [
         unlisted=["category", "limit", "prose"]),
     expose("related_thoughts", Memory.related, "reads", "GET /v1/thoughts/{id}/related"),
     expose("list_thoughts", Memory.browse, "reads", "GET /v1/thoughts",
-        unlisted=["author", "thread", "metadata", "pinned", "since", "until"],
-        defaults={"limit": 20}, into=_page("ThoughtPage", "thoughts", records.Thought)),
+        unlisted=["author", "thread", "metadata", "pinned", "since", "until", "cursor"],
+        defaults={"limit": 20}, into=_cursor_page("ThoughtPage", "thoughts", records.Thought)),
     expose("get_thought", Memory.get, "reads", "GET /v1/thoughts/{id}",
         description="One whole thought. An id's prefix works everywhere."),
     expose("read_document", Memory.read_document, "reads", "GET /v1/documents",
@@ -90,7 +95,7 @@ _EXPOSED = [
     expose("thought_stats", Memory.stats, "reads", "GET /v1/stats"),
     _rest("thought_facets", Memory.facets, "reads", "GET /v1/facets"),
     _rest("list_changes", Memory.history, "reads", "GET /v1/changes",
-        defaults={"limit": 20}, into=_page("ChangePage", "changes", records.Change)),
+        defaults={"limit": 20}, into=_cursor_page("ChangePage", "changes", records.Change)),
 
     # Changing thoughts
     expose("capture_thought", Memory.capture, "adds", "POST /v1/thoughts",
@@ -116,7 +121,9 @@ _EXPOSED = [
 
     # Conversations
     _conversations("observe_conversation", Memory.observe, "adds", "POST /v1/observations",
-        explain=["messages", "thread"], types={"messages": _Objects}),
+        explain=["messages", "thread", "wait"], types={"messages": _Objects}),
+    _conversations("get_observation", Memory.observation, "reads", "GET /v1/observations/{id}",
+        aliases={"job_id": "id"}),
     _conversations("reflect_on_turns", Memory.reflect, "adds", "POST /v1/reflections"),
     _conversations("explain_brief", Memory.brief, "reads", "GET /v1/brief/lines"),
 

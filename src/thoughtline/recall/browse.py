@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, not_, or_, select
 
 from thoughtline.index.metadata_cache import MetadataCache, Rows
 from thoughtline.index.pool import OUTCOMES
+from thoughtline.recall import cursors
 from thoughtline.recall.query import MAX_QUERY, MAX_TERMS, read_view
 from thoughtline.records import (
     BANDS,
@@ -18,6 +19,7 @@ from thoughtline.records import (
     Journal,
     Kind,
     Listing,
+    Page,
     Sort,
     Thought,
     Validity,
@@ -27,13 +29,15 @@ from thoughtline.store.history import list_changes, load_change
 from thoughtline.store.prepared import among
 from thoughtline.store.rows import (
     THOUGHTS,
+    AnyRow,
+    AnySelect,
     check_page,
     distinct,
     find_thought,
     load_rows,
     to_thoughts,
 )
-from thoughtline.store.tables import GLOBAL, changes, thoughts
+from thoughtline.store.tables import GLOBAL, changes, edits, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.terms import whole_terms
 from thoughtline.text.times import NEVER
@@ -51,14 +55,53 @@ def browse(
     pinned: bool | None,
     limit: int | None,
     offset: int,
-) -> list[Thought]:
+    cursor: str | None,
+) -> Page[Thought]:
+    """A cursor holds the last thought's time and key, and the journal's end at the first page."""
     check_page(limit, offset)
-    wanted = [view.where()]
+    query = THOUGHTS.where(view.where()).order_by(thoughts.c.at.desc(), thoughts.c.key.desc())
     if pinned is not None:
-        wanted.append(thoughts.c.pinned == check_flag(pinned, "pinned"))
-    query = THOUGHTS.where(*wanted).order_by(thoughts.c.at.desc(), thoughts.c.key.desc())
+        query = query.where(thoughts.c.pinned == check_flag(pinned, "pinned"))
+    one_more = None if limit is None else limit + 1
     with session.database.read() as connection:
-        return to_thoughts(connection, connection.execute(query.limit(limit).offset(offset)).all())
+        if cursor is None:
+            start = connection.scalar(select(func.max(edits.c.key))) or 0
+            rows = connection.execute(query.limit(one_more).offset(offset))
+            placed = {(row.at, row.key): row for row in rows}
+        else:
+            at, key, start = cursors.decode(cursors.THOUGHTS, cursor, offset)
+            placed = _after(connection, view, query, (at, key), start, one_more)
+        places = sorted(placed, reverse=True)[:limit]
+        page = Page(to_thoughts(connection, [placed[each] for each in places]))
+    if 0 < len(places) < len(placed):
+        page.next_cursor = cursors.encode(cursors.THOUGHTS, *places[-1], start)
+    return page
+
+
+def _after(
+    connection: Connection,
+    view: View,
+    query: AnySelect,
+    last: tuple[int, int],
+    start: int,
+    limit: int | None,
+) -> dict[tuple[int, int], AnyRow]:
+    """At least the next `limit` rows after the place `last`, by their places.
+
+    A thought whose time was changed after the edit `start` keeps the place that it had then.
+    Otherwise it could cross the cursor, and be listed twice or never.
+    """
+    old, new = (state["at"].as_string() for state in edits.c["before", "after"])
+    redated = select(edits.c.row_key, old).order_by(edits.c.key.desc())
+    own = (edits.c.project + "").in_(view.scopes), edits.c.table_name == thoughts.name
+    found = connection.execute(redated.where(edits.c.key > start, *own, old != new))
+    first_at = {key: int(at) for key, at in found}
+    has_moved = among(thoughts.c.key, values=[*first_at])
+    follows = thoughts.c.at <= last[0], or_(thoughts.c.at < last[0], thoughts.c.key < last[1])
+    rows = [*connection.execute(query.where(*follows, not_(has_moved)).limit(limit))]
+    rows += connection.execute(query.where(has_moved)) if first_at else ()
+    placed = {(first_at.get(row.key, row.at), row.key): row for row in rows}
+    return {place: row for place, row in placed.items() if place < last}
 
 
 def history(
@@ -68,13 +111,23 @@ def history(
     action: str | None,
     limit: int | None,
     offset: int,
+    cursor: str | None = None,
     count_to: int | None = None,
-) -> list[Change]:
+) -> Page[Change]:
     check_page(limit, offset)
     given = {"actor": actor, "action": action}
     equal = {name: check_name(value, name) for name, value in given.items() if value is not None}
+    before = None if cursor is None else cursors.decode(cursors.CHANGES, cursor, offset)[0]
+    one_more = None if limit is None else limit + 1
     with session.database.read() as connection:
-        return list_changes(connection, session.project, limit, offset, equal, thought_id, count_to)
+        found = list_changes(
+            connection, session.project, one_more, offset, equal, thought_id, count_to, before
+        )
+        page = Page(found[:limit])
+        if 0 < len(page) < len(found):
+            last = connection.execute(select(changes.c.key).filter_by(id=page[-1].id)).one()
+            page.next_cursor = cursors.encode(cursors.CHANGES, last.key)
+    return page
 
 
 MAX_COUNTED = 1000
@@ -85,7 +138,7 @@ OPENING = 200
 def journal(
     session: Session, actor: str | None, action: str | None, limit: int, offset: int
 ) -> Journal:
-    page = history(session, None, actor, action, limit, offset, MAX_COUNTED)
+    page = history(session, None, actor, action, limit, offset, count_to=MAX_COUNTED)
     scopes = [changes.c.project == scope for scope in (session.project, GLOBAL)]
     with session.database.read() as connection:
         actors, actions = (

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 Kind = Literal["note", "fact", "decision", "preference", "rule", "lesson", "task", "turn"]
 Outcome = Literal["confirmed", "refuted"]
@@ -22,6 +22,16 @@ def band_of(confidence: float | None) -> Band:
     if confidence is None:
         return "unscored"
     return next(name for name, floor in BANDS.items() if confidence >= floor)
+
+
+_Item = TypeVar("_Item")
+
+
+class Page(list[_Item]):
+    """A list that may be one part of a longer one."""
+
+    next_cursor: str | None = None
+    """Pass it as `cursor`, with the same filters, for the next part. None after the last."""
 
 
 @dataclass(frozen=True, slots=True)

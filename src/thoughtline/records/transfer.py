@@ -78,3 +78,17 @@ class Observation:
     llm_calls: int = 0
     notice: str | None = None
     """Which model failed, if one did."""
+    job_id: str | None = None
+    """Set if the steps after `observe` were left to a job. `Memory.observation` takes it."""
+
+
+@dataclass(frozen=True, slots=True)
+class ObservationJob:
+    """The work that `observe(wait=False)` has left to a worker."""
+
+    id: str
+    status: Literal["pending", "succeeded", "failed"]
+    thoughts: list[Thought]
+    """Up to 1,000 statements that were drawn from the turns. Empty while the job is pending."""
+    notice: str | None
+    """What to do about a failure, or how many turns still wait for the LLM."""

@@ -83,19 +83,23 @@ def list_changes(
     equal: dict[str, str],
     about: str | None = None,
     count_to: int | None = None,
+    before: int | None = None,
 ) -> list[Change]:
     """A project's changes, newest first.
 
     `equal` filters by column values, and `about` by the id of a thought, record or intent event.
+    `before` is the key of a change, and leaves out that one and all later ones.
     """
+    earlier = [] if before is None else [changes.c.key < before]
     columns = {changes.c[name]: value for name, value in equal.items()}
     seen = None
-    query = select(changes).order_by(changes.c.key.desc())
+    query = select(changes).where(*earlier).order_by(changes.c.key.desc())
     if about is None and len(names := names_of(connection, project)) > 1:
         query = query.where(changes.c.project.in_([*names, GLOBAL])).filter_by(**equal)
         query = query.limit(limit).offset(offset)
     elif about is None:
-        page = newest(select(changes.c.key), project, columns, [changes.c.key], limit, offset)
+        keys = select(changes.c.key).where(*earlier)
+        page = newest(keys, project, columns, [changes.c.key], limit, offset)
         query = query.where(changes.c.key.in_(page))
     else:
         seen = _edits_about(connection, project, about)

@@ -120,10 +120,10 @@ expose("ask", Memory.ask, thoughts.text,
 expose("summarize", Memory.summarize, thoughts.text, syntax=_optional_text("query"))
 expose("get", Memory.get, thoughts.thought)
 expose("read", Memory.read_document, thoughts.document)
-expose("browse", Memory.browse, thoughts.thoughts,
+expose("browse", Memory.browse, thoughts.thoughts, omit=["cursor"],
     syntax={"pinned": Syntax(parse=lambda flag: flag or None)})
 expose("related", Memory.related, thoughts.related)
-expose("history", Memory.history, history.changes, defaults={"limit": 50})
+expose("history", Memory.history, history.changes, defaults={"limit": 50}, omit=["cursor"])
 expose("stats", Memory.stats, thoughts.counts)
 expose("facets", Memory.facets, thoughts.counts)
 
