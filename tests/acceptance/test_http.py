@@ -93,6 +93,7 @@ def use_every_operation(api, plain):
     assert call("get_access") == {"name": "ops", "rights": "admin", "project": "shop"}
     assert call("earlier_project", names={"project": "shop"}) == {"earlier": None}
     assert call("import_note", name="/srv/AGENTS.md", text="Lint before a push.")["added"] == 1
+    assert "Lint before a push." in call("read_document", place="/srv/AGENTS.md")["text"]
     assert "Lint" in call("session_context", query="lint")["text"]
     turn = {"content": "Hello", "frame": "1", "author": "user", "thread": "t", "source": "t:1"}
     turn |= {"at": "2026-03-02T10:00:00Z", "metadata": {"role": "user"}}
