@@ -91,6 +91,10 @@ class System:
         )
         return [hit["metadata"]["position"] for hit in found["results"][:limit]]
 
+    def table(self) -> str:
+        """The name of its table on pgvector."""
+        return str(self._memory.collection_name)
+
     def version(self) -> str:
         return version("mem0ai")
 

@@ -140,6 +140,9 @@ class AsyncFolders(_AsyncFacade):
 class AsyncProjects(_AsyncFacade):
     rename = _awaitable(Projects.rename)
     merge = _awaitable(Projects.merge)
+    export = _awaitable(Projects.export)
+    erase = _awaitable(Projects.erase)
+    keep_turns = _awaitable(Projects.keep_turns)
     earlier = _awaitable(Projects.earlier)
     list = _awaitable(Projects.list)
 

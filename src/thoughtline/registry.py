@@ -18,6 +18,7 @@ def derived_data() -> Sequence[Derived]:
     from thoughtline.intents.similarity import PHRASE_VECTORS
     from thoughtline.jobs.housekeeping import QUEUE, TYPESENSE
     from thoughtline.jobs.vectors import VECTORS
+    from thoughtline.project_admin.retention import RETENTION
     from thoughtline.transfer.folders.operations import FOLDERS
 
     return (
@@ -33,5 +34,6 @@ def derived_data() -> Sequence[Derived]:
         STATEMENTS,
         OPEN_REVIEWS,
         CONSOLIDATION,
+        RETENTION,
         FOLDERS,
     )

@@ -98,11 +98,22 @@ def use_every_operation(api, plain):
     turn = {"content": "Hello", "frame": "1", "author": "user", "thread": "t", "source": "t:1"}
     turn |= {"at": "2026-03-02T10:00:00Z", "metadata": {"role": "user"}}
     assert [call("observe_turns", turns=[turn])["steps"][0]["count"] for _ in "12"] == [1, 0]
+    use_projects(call, plain)
     job = call("run_job", name="tidy", confirm=True)
     eventually(lambda: call("get_job", job["id"])["status"] == "succeeded")
     assert call("retry_job", job["id"], confirm=True)["error"] == "Conflict"
     assert call("list_jobs")["runs"][0]["status"] == "succeeded"
     assert used == set(OPERATIONS)
+
+
+def use_projects(call, plain):
+    plain.using(project="blog").capture("Posts go out on Mondays.")
+    assert call("keep_turns", name="blog", days=30)["turn_days"] == 30
+    first = call("list_projects", limit=1)
+    assert (first["projects"][0]["turn_days"], first["next_after"]) == (30, "blog")
+    assert call("list_projects", after="blog")["next_after"] is None
+    assert call("export_project", name="blog")["counts"] == {"thought": 1, "retention": 1}
+    assert call("erase_project", name="blog")["thoughts"] == 1
 
 
 def use_intents(call):

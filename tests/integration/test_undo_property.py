@@ -29,7 +29,8 @@ WITHOUT_A_RULE = {
         taxonomy.candidates taxonomy.relationships taxonomy.discover taxonomy.suggest
         taxonomy.summaries taxonomy.health taxonomy.snapshots
         intents.resolve intents.capabilities intents.thresholds intents.list intents.explain
-        folders.list projects.list projects.earlier tokens.list jobs.report jobs.runs jobs.get
+        folders.list projects.list projects.earlier projects.export
+        tokens.list jobs.report jobs.runs jobs.get
     """,
     "writes outside the store": """
         export_file backup copy_to taxonomy.export_skos intents.export_rdf
@@ -40,6 +41,7 @@ WITHOUT_A_RULE = {
         jobs.run jobs.retry jobs.schedule_with
     """,
     "spans two projects, and test_project_admin.py undoes it": "projects.rename projects.merge",
+    "leaves no journal, and test_project_erasure.py scans for what is left": "projects.erase",
     "keeps state outside the store, and test_folders.py undoes it": """
         folders.add folders.sync folders.remove
     """,

@@ -401,6 +401,13 @@ class Operations(Checked):
 
     # Upkeep
 
+    @operation("projects.keep_turns", days=one_of(None, 30_000, 36_500))
+    def keep_turns(self, call, days):
+        """For longer than any turn here is old."""
+        self.do(call, self.memory.project, days)
+        listed = self.reader.using(project=self.memory.project).projects.list()
+        assert [each.turn_days for each in listed if each.current] == [days]
+
     @operation("maintain", "taxonomy.refile", "backfill", "doctor")
     def keep_up(self, call):
         before = self.state

@@ -32,6 +32,7 @@ from thoughtline.classification.topics import (
 from thoughtline.errors import ModelError
 from thoughtline.records import Progress
 from thoughtline.session import Session
+from thoughtline.store import feed
 from thoughtline.store.filings import CURRENT, GIVEN, NO_VECTOR, REWORDED, STALE, WANTED
 from thoughtline.store.origins import PLAIN
 from thoughtline.store.rows import chunks
@@ -92,6 +93,8 @@ def mark_stale(session: Session, scope: str, training: TrainingState) -> None:
     if last and last.edition == edition and abs(examples - last.examples) <= GROWTH * last.examples:
         return
     with session.database.write(scope or None) as connection:
+        if feed.is_erased(connection, scope):
+            return
         # With no embedder, keep the results that used one: redoing them would be worse.
         states = [CURRENT, NO_VECTOR] if session.embedder else [NO_VECTOR]
         own = filings.c.project == scope, filings.c.state.in_(states)

@@ -112,6 +112,8 @@ def write_digests(session: Session, scope: str) -> None:
             if new == [row._asdict() for row in sorted(old, key=lambda row: row.category_id)]:
                 continue
         with session.database.write(scope or None) as connection:
+            if feed.is_erased(connection, scope):
+                return
             connection.execute(delete(digests).where(*own))
             for row in new:
                 connection.execute(insert(digests).values(row | {"project": scope, "week": week}))

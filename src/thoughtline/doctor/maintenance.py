@@ -15,6 +15,7 @@ from thoughtline.store.database import slow_work
 def maintain(session: Session, progress: Progress | None) -> Maintenance:
     """Do all background work except consolidation now, then run the jobs queued for it."""
     session.grant.require("owner")
+    session.tasks["expire"].run(session, progress or (lambda *_: None))
     scrubbed = session.database.scrub()
     embedded = backfill(session, all_projects=True, progress=progress)
     while (reflect := session.tasks["reflect"]).has_more(session):

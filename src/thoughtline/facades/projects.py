@@ -4,7 +4,14 @@ import os
 from pathlib import Path
 
 from thoughtline.facades import Facade
-from thoughtline.records import EarlierProject, Project, ProjectMove
+from thoughtline.records import (
+    EarlierProject,
+    Project,
+    ProjectErasure,
+    ProjectExport,
+    ProjectMove,
+    Retention,
+)
 
 
 class Projects(Facade):
@@ -46,6 +53,54 @@ class Projects(Facade):
 
         return merge.move(self._session, source, target, reason, merging=True)
 
+    def export(self, name: str) -> ProjectExport:
+        """Get all that a project holds, hidden thoughts included, in the lossless export format.
+
+        Args:
+            name: The project's name.
+
+        Raises:
+            NotFound: No project has that name.
+            Forbidden: The token lacks admin rights, or is not for that project.
+        """
+        from thoughtline.project_admin import export
+
+        return export.export(self._session, name)
+
+    def erase(self, name: str) -> ProjectErasure:
+        """Erase a project for good, with its history, its name and the tokens for it alone.
+
+        This cannot be undone, and the journal keeps no record of it. Global thoughts stay.
+
+        Args:
+            name: The project's name.
+
+        Raises:
+            NotFound: The store has no trace of that project.
+            Conflict: The name is a former one of another project.
+            Forbidden: The token lacks admin rights, or is not for that project.
+        """
+        from thoughtline.project_admin import erasure
+
+        return erasure.erase(self._session, name)
+
+    def keep_turns(self, name: str, days: float | None, *, reason: str | None = None) -> Retention:
+        """Set the age at which a project's turns are erased. What was drawn from them stays.
+
+        The hourly job `expire` erases them, and that cannot be undone.
+
+        Args:
+            name: The project's name. It need not have thoughts yet.
+            days: How many days after it was said a turn is erased. None keeps turns for good.
+            reason: Why the change is made. The journal keeps it.
+
+        Raises:
+            Forbidden: The token lacks admin rights, or is not for that project.
+        """
+        from thoughtline.project_admin import retention
+
+        return retention.keep_turns(self._session, name, days, reason)
+
     def earlier(self, folder: str | os.PathLike[str] = ".") -> EarlierProject | None:
         """If this project is a folder's and is new, find the one that probably has its memory.
 
@@ -56,8 +111,13 @@ class Projects(Facade):
 
         return listing.earlier_project(self._session, Path(folder))
 
-    def list(self) -> list[Project]:
-        """List the projects by name, with their sizes and former names."""
+    def list(self, *, limit: int | None = None, after: str | None = None) -> list[Project]:
+        """List the projects by name, with their sizes and former names.
+
+        Args:
+            limit: Return at most this many.
+            after: Start after this name, the last one of the previous page.
+        """
         from thoughtline.project_admin import listing
 
-        return listing.list_projects(self._session)
+        return listing.list_projects(self._session, limit, after)

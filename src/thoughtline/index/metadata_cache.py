@@ -68,6 +68,7 @@ class MetadataCache:
     def __init__(self, database: Database, project: str) -> None:
         self._database, self._project = database, project
         self._lock = threading.Lock()
+        self._first_key = 0
         self._clear()
 
     @contextmanager
@@ -116,6 +117,9 @@ class MetadataCache:
 
     def _catch_up(self, connection: Connection) -> None:
         scopes = [self._project, GLOBAL]
+        if (first := feed.first_key(connection, self._project)) != self._first_key:
+            self._clear()  # The project is new, or has been erased.
+            self._first_key = first
         if self._positions:
             entries = [e for s in scopes for e in feed.read(connection, s, self._positions[s])]
             self._positions |= {entry.project: entry.key for entry in entries}

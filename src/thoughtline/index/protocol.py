@@ -80,6 +80,10 @@ class Index(ABC):
         """Send changed thoughts and return how many. `steps` limits batches, and never waits."""
         return 0
 
+    def holds_erased_projects(self) -> bool:
+        """True if an external index has not yet taken in the erasure of some project."""
+        return False
+
     def sync_after_write(self, written: int) -> bool:
         """Sync briefly after `written` thoughts were written. False if a worker must finish."""
         return True

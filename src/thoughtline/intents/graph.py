@@ -234,7 +234,7 @@ def graph_in(session: Session, connection: Connection) -> Graph:
         rows = connection.execute(select(capabilities).filter_by(project=project))
         return Graph(Rules.of(session.settings), rows)
 
-    version = feed.version(connection, project, feed.INTENTS)
+    version = feed.version(connection, project, feed.INTENTS), feed.first_key(connection, project)
     with session.cache.growing(("intents", project), version, empty) as graph:
         graph.catch_up(connection, project)
     return graph

@@ -156,7 +156,11 @@ def _embed_batch(session: Session, keys: Sequence[int], size: int) -> Embedded:
             )
         if values:
             with session.database.write_derived() as connection:
-                _STORE.run(connection, values)
+                if _STORE.run(connection, values) < len(values):
+                    # An entry for an erased project would bring its name back.
+                    theirs = among(thoughts.c.key, values=[owner.key for owner in embedded])
+                    left = {*connection.scalars(select(thoughts.c.key).where(theirs))}
+                    embedded = [owner for owner in embedded if owner.key in left]
                 for owner in embedded:
                     feed.publish(connection, owner.project, feed.VECTOR, [owner.key])
     return Embedded(len(keys) - len(failures), [Problem(*pair) for pair in failures.items()])

@@ -14,11 +14,12 @@ from thoughtline import records
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.facades.admin import Jobs, Reviews
 from thoughtline.facades.intents import Intents
+from thoughtline.facades.projects import Projects
 from thoughtline.facades.taxonomy import Taxonomy
 from thoughtline.memory import Memory
 from thoughtline.operations import agents
 from thoughtline.operations.declaration import REQUIRED
-from thoughtline.operations.operation import expose
+from thoughtline.operations.operation import MAX_PAGE, expose
 
 MAX_BATCH = 1000
 MAX_BACKFILL = 10_000
@@ -59,6 +60,24 @@ def _resolve_concept(memory: Memory, label: str) -> Resolution:
         return Resolution(memory.taxonomy.get(label), [])
     except (NotFound, InvalidInput):
         return Resolution(None, memory.taxonomy.nearest(label))
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectPage:
+    projects: list[records.Project]
+    next_after: str | None
+    """The `after` of the next page. None on the last page."""
+
+
+def _list_projects(memory: Memory, limit: int = MAX_PAGE, after: str | None = None) -> ProjectPage:
+    """List the projects that the token is for, by name.
+
+    Args:
+        limit: Return at most this many.
+        after: The `next_after` of the previous page.
+    """
+    found = memory.projects.list(limit=limit + 1, after=after)
+    return ProjectPage(found[:limit], found[limit - 1].name if len(found) > limit else None)
 
 
 _rest = partial(expose, tool=False)
@@ -207,6 +226,13 @@ _EXPOSED = [
         explain=["only"], unlisted=["reason"]),
     _intents("unregister_capabilities", Intents.unregister, "alters",
         "POST /v1/capabilities/unregister"),
+
+    # Projects. A name may hold slashes, so it is never part of the path.
+    _rest("list_projects", _list_projects, "reads", "GET /v1/projects"),
+    _rest("export_project", Projects.export, "reads", "POST /v1/projects/export"),
+    _rest("erase_project", Projects.erase, "alters", "POST /v1/projects/erase"),
+    _rest("keep_turns", Projects.keep_turns, "alters", "POST /v1/projects/keep-turns",
+        defaults={"days": None}),
 
     # Maintenance
     expose("backfill_embeddings", Memory.backfill, "adds", "POST /v1/backfill",

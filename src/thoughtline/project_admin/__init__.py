@@ -1,1 +1,1 @@
-"""Lists, renames and merges the projects of a store."""
+"""Lists, renames, merges, exports and erases the projects of a store."""

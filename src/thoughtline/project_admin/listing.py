@@ -1,9 +1,11 @@
 """Lists projects, and finds the one that a folder probably had before."""
 
 import shlex
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import exists, func, select, union
+from sqlalchemy import Connection, Text, exists, func, literal, select, union
 
 from thoughtline.projects import DEFAULT_PROJECT, folder_projects, short_name
 from thoughtline.records import EarlierProject, Project
@@ -11,33 +13,60 @@ from thoughtline.records.agents import FolderProjects
 from thoughtline.session import Session
 from thoughtline.store.former_names import present_name
 from thoughtline.store.moves import MOVABLE
-from thoughtline.store.rows import distinct
-from thoughtline.store.tables import GLOBAL, former_names, thoughts
+from thoughtline.store.prepared import among
+from thoughtline.store.rows import AnyRow, AnySelect, check_page, distinct, skip_scan
+from thoughtline.store.tables import GLOBAL, former_names, retentions, thoughts
 from thoughtline.text.times import to_datetime
+from thoughtline.text.values import check_name
 
 MAX_COMPARED = 1000
 """The most projects whose names are compared with a new one's."""
 
 
-def list_projects(session: Session) -> list[Project]:
-    figures = select(thoughts.c.project, func.count(), func.max(thoughts.c.seen_at))
+def list_projects(session: Session, limit: int | None, after: str | None) -> list[Project]:
+    check_page(limit, 0)
+    after = GLOBAL if after is None else check_name(after, "after")
     with session.database.read() as connection:
-        names = {*connection.scalars(union(*(select(table.c.project) for table in MOVABLE)))}
-        counted = connection.execute(figures.group_by(thoughts.c.project)).all()
-        former = connection.execute(select(former_names).order_by(former_names.c.key)).all()
         current = present_name(connection, session.project)
+        names = _names(connection, session, current, limit, after)
+
+        def of_page(query: AnySelect) -> Sequence[AnyRow]:
+            project = query.selected_columns.project
+            return connection.execute(query.where(among(project, values=names))).all()
+
+        figures = select(thoughts.c.project, func.count(), func.max(thoughts.c.seen_at))
+        counted = of_page(figures.group_by(thoughts.c.project))
+        renamed = of_page(select(former_names).order_by(former_names.c.key))
+        days = {row.project: row.turn_days for row in of_page(select(retentions))}
     counts = {name: count for name, count, _ in counted}
     seen = {name: to_datetime(last) for name, _, last in counted}
+    former = defaultdict(list)
+    for row in renamed:
+        former[row.project].append(row.name)
     return [
         Project(
-            name,
-            counts.get(name, 0),
-            seen.get(name),
-            former_names=[row.name for row in former if row.project == name],
-            current=name == current,
+            name, counts.get(name, 0), seen.get(name), former[name], name == current, days.get(name)
         )
-        for name in sorted({current, *names} - {GLOBAL})
-        if session.grant.sees(name)
+        for name in names
+    ]
+
+
+def _names(
+    connection: Connection, session: Session, current: str, limit: int | None, after: str
+) -> list[str]:
+    """One page of the names that the session may see, in the database's order of text."""
+    parts: list[AnySelect] = [select(literal(current, Text).label("value"))]
+    allowed = session.grant.projects
+    for table in MOVABLE:
+        if allowed is None:
+            parts.append(select(skip_scan(table.c.project, table.c.project > after)).limit(limit))
+        else:
+            own = among(table.c.project, values=allowed)
+            parts.append(select(table.c.project.label("value")).where(own).distinct())
+    name = union(*(part.subquery().select() for part in parts)).subquery().c.value
+    visible = [] if allowed is None else [among(name, values=allowed)]
+    return [
+        *connection.scalars(select(name).where(name > after, *visible).order_by(name).limit(limit))
     ]
 
 

@@ -1,7 +1,8 @@
-"""The results of listing, renaming and merging projects."""
+"""The results of listing, renaming, merging, exporting and erasing projects."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 MAX_RETENTION_DAYS = 36_500
 
@@ -19,6 +20,44 @@ class Project:
     """The names that were renamed to it or merged into it. They still lead here."""
     current: bool
     """Whether it is the caller's project."""
+    turn_days: float | None = None
+    """The age in days at which its turns are erased. None if they are kept."""
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectExport:
+    """Everything that a project holds now, without the journal and the global scope."""
+
+    name: str
+    counts: dict[str, int]
+    """How many lines there are of each type, such as `thought`."""
+    lines: list[dict[str, Any]]
+    """The lines of the export format. Written as JSON Lines, they can be imported again."""
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectErasure:
+    """What erasing a project removed. The store keeps no record of it."""
+
+    name: str
+    thoughts: int
+    tokens: int
+    """How many tokens were deleted, because they were for this project alone."""
+    scrubbed: bool
+    """Whether the database's files are cleared already. If not, the job `tidy` clears them."""
+    notice: str | None
+    """What is left to a job, or stays."""
+
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    """How long a project keeps its turns."""
+
+    name: str
+    turn_days: float | None
+    """The age in days at which a turn is erased. None if turns are kept."""
+    change_id: str | None
+    """The change to undo, from that project. None if nothing changed."""
 
 
 @dataclass(frozen=True, slots=True)

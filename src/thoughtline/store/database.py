@@ -130,6 +130,9 @@ class Database(ABC):
     def _scrub(self) -> None:
         """Remove the remains of deleted rows from the database's files."""
 
+    def _renew_statistics(self) -> None:  # noqa: B027
+        """Replace the planner's samples of the tables, which may hold an erased project's names."""
+
     @abstractmethod
     def _explain(self, error: BaseException) -> str:
         """Describe a driver's error, and what to do about it."""
@@ -142,10 +145,15 @@ class Database(ABC):
     def scrub(self) -> bool:
         """Clear erased data from the database's files if that is pending. True if it was."""
         with self.read() as connection:
-            latest = connection.scalar(select(func.max(pending_scrubs.c.key)))
+            pending = select(
+                func.max(pending_scrubs.c.key), func.count(pending_scrubs.c.of_project)
+            )
+            latest, projects = connection.execute(pending).one()
         if latest is None:
             return False
         self._scrub()
+        if projects:
+            self._renew_statistics()
         with self.write_derived() as connection:
             connection.execute(delete(pending_scrubs).where(pending_scrubs.c.key <= latest))
         return True

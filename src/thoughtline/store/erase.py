@@ -71,6 +71,19 @@ def erase_rows(writer: Writer, id: str, forgetters: Sequence[Forget]) -> None:
     writer.connection.execute(insert(pending_scrubs).values(at=now()))
 
 
+def erase_without_dependants(
+    writer: Writer, ids: Mapping[int, str], forgetters: Sequence[Forget]
+) -> None:
+    """Erase thoughts of the writer's project, by key and id. What was drawn from them stays."""
+    connection = writer.connection
+    for key, id in ids.items():
+        erased = _remove(writer, writer.change.project, key, id)
+        for forget in forgetters:
+            forget(connection, erased)
+    connection.execute(delete(derivations).where(derivations.c.source_key.in_(ids)))
+    connection.execute(insert(pending_scrubs).values(at=now()))
+
+
 def _with_dependants(writer: Writer, thought: AnyRow) -> dict[int, str]:
     """The keys and ids of a thought, its copies in notes or undone, and what was derived from them.
 

@@ -18,9 +18,11 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection, bindparam, delete, func, insert, literal_column, select
 
 from thoughtline.store.prepared import Prepared, among, inserting, pinned
-from thoughtline.store.tables import VERSIONED, feed, feed_cursors
+from thoughtline.store.tables import GLOBAL, VERSIONED, feed, feed_cursors
 
-Kind = Literal["thought", "topics", "vector", "classification", "taxonomy", "intents", "event"]
+Kind = Literal[
+    "thought", "topics", "vector", "classification", "taxonomy", "intents", "event", "erasure"
+]
 
 THOUGHT: Kind = "thought"
 """These thoughts were added, changed or removed, or got new passages."""
@@ -36,7 +38,13 @@ INTENTS: Kind = "intents"
 """The project's intents changed in another way than by new events. It has no keys."""
 EVENT: Kind = "event"
 """These intent events were added."""
-ABOUT_THOUGHTS = (THOUGHT, TOPICS, VECTOR, CLASSIFICATION)
+ERASURE: Kind = "erasure"
+"""These thoughts were erased with their whole project."""
+ABOUT_THOUGHTS = (THOUGHT, TOPICS, VECTOR, CLASSIFICATION, ERASURE)
+
+ERASED_PROJECTS = "\t"
+"""The `project` of `ERASURE` entries, which no real project can have. An erased project's own
+entries are deleted, since they hold its name. Its readers notice that by `first_key`."""
 
 KEYS_PER_ENTRY = 100
 
@@ -50,6 +58,9 @@ _HEAD = Prepared(
     _LAST.where(pinned(feed.c.project, bindparam("project"))).order_by(
         feed.c.project.desc(), feed.c.key.desc()
     )
+)
+_FIRST = Prepared(
+    _LAST.where(pinned(feed.c.project, bindparam("project"))).order_by(feed.c.project, feed.c.key)
 )
 _VERSION = Prepared(
     _LAST.where(
@@ -135,6 +146,16 @@ def head(connection: Connection, project: str) -> int:
     return next((row.key for row in _HEAD.rows(connection, project=project)), 0)
 
 
+def first_key(connection: Connection, project: str) -> int:
+    """The key of a project's first entry, or 0. When it changes, a reader must start afresh."""
+    return next((row.key for row in _FIRST.rows(connection, project=project)), 0)
+
+
+def is_erased(connection: Connection, project: str) -> bool:
+    """True if a project has no entries. A job that was working on it must then store nothing."""
+    return project != GLOBAL and not first_key(connection, project)
+
+
 def version(connection: Connection, project: str, kind: Kind) -> int:
     """A number that changes with each `TAXONOMY` or `INTENTS` change, and is 0 before the first.
 
@@ -178,5 +199,5 @@ def set_cursor(
     """Store a follower's position, or with None remove it."""
     own = {"follower": follower, "project": project}
     connection.execute(delete(feed_cursors).filter_by(**own))
-    if position is not None:
+    if position is not None and not (project and is_erased(connection, project)):
         connection.execute(insert(feed_cursors).values(position=position, **own))

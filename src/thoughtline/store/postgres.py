@@ -182,6 +182,12 @@ class PostgreSQL(Database):
         with self._connect() as connection, suppress(psycopg.errors.QueryCanceled):
             _run(connection, f"VACUUM (SKIP_LOCKED) {tables.as_string()}")
 
+    def _renew_statistics(self) -> None:
+        query = "SELECT DISTINCT tablename FROM pg_stats WHERE schemaname = current_schema()"
+        with self._connect() as connection:
+            if sampled := {*connection.exec_driver_sql(query).scalars()} & metadata.tables.keys():
+                connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(sorted(sampled))}")
+
     def _explain(self, error: BaseException) -> str:
         state = getattr(error, "sqlstate", None) or ""
         # The lines after the first may quote a row.

@@ -115,9 +115,11 @@ class Prepared:
         cursor.execute(compiled.sql, compiled.bind(values), **compiled.options)
         return compiled.read(cursor)
 
-    def run(self, connection: Connection, each: Iterable[Mapping[str, Any]]) -> None:
-        compiled = self._for(connection.dialect)
-        connection.connection.cursor().executemany(compiled.sql, [*map(compiled.bind, each)])
+    def run(self, connection: Connection, each: Iterable[Mapping[str, Any]]) -> int:
+        """Execute the statement for each set of values, and return how many rows it changed."""
+        compiled, cursor = self._for(connection.dialect), connection.connection.cursor()
+        cursor.executemany(compiled.sql, [*map(compiled.bind, each)])
+        return cursor.rowcount
 
     def _for(self, dialect: Dialect) -> "_Compiled":
         if dialect.name not in self._compiled:

@@ -11,6 +11,7 @@ from thoughtline.errors import NotFound
 from thoughtline.index.metadata_cache import MetadataCache
 from thoughtline.records import MAX_TOPIC_LEVELS, Health, TopicNode, TopicPair
 from thoughtline.session import Session
+from thoughtline.store import feed
 from thoughtline.store.filings import CATEGORY, FAILED, assignments
 from thoughtline.store.rows import check_page
 from thoughtline.store.tables import filings, health_snapshots, thoughts
@@ -108,6 +109,8 @@ def save_snapshot(session: Session, scope: str) -> None:
         report = _measure(session, connection, scope)
     own = {"project": scope, "day": report.day.toordinal()}
     with session.database.write(scope or None) as connection:
+        if feed.is_erased(connection, scope):
+            return
         connection.execute(delete(health_snapshots).filter_by(**own))
         plain = msgspec.to_builtins(report, str_keys=True)
         connection.execute(insert(health_snapshots).values(**own, report=plain))

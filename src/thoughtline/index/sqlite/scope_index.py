@@ -80,6 +80,7 @@ class ScopeIndex:
         self.lock = threading.Lock()
         self.scope, self._model = scope, model
         self._snapshots = WeakSet[ScopeIndex]()
+        self._first_key = 0
         self._clear()
 
     @property
@@ -157,6 +158,7 @@ class ScopeIndex:
 
     def _load(self, connection: Connection) -> None:
         self._clear()
+        self._first_key = feed.first_key(connection, self.scope)
         own = thoughts.c.project == self.scope
         parts = [self._columns(rows) for rows in _read(connection, PASSAGES.where(own))]
         if parts:
@@ -173,6 +175,8 @@ class ScopeIndex:
     def _apply(self, connection: Connection, last: State, state: State) -> bool:
         """Apply the feed's new entries. Return False if a full reload is needed instead."""
         if state.position <= last.position:
+            return False
+        if feed.first_key(connection, self.scope) != self._first_key:  # The project was erased.
             return False
         entries = feed.read(connection, self.scope, last.position)
         if any(entry.kind in (feed.TOPICS, feed.CLASSIFICATION) for entry in entries):

@@ -111,6 +111,11 @@ class TypesenseIndex(Index):
     def sync(self, steps: int | None = None, progress: Progress | None = None) -> int:
         return self._sync.catch_up(steps, progress)
 
+    def holds_erased_projects(self) -> bool:
+        positions = [follower.position for follower in self._sync.followers()]
+        with self._database.read() as connection:
+            return any(each < feed.head(connection, feed.ERASED_PROJECTS) for each in positions)
+
     def sync_after_write(self, written: int) -> bool:
         with suppress(StoreError):
             with self._database.read() as connection:
@@ -192,7 +197,8 @@ class TypesenseIndex(Index):
             raise IndexUnavailable("The topic has too many branches for Typesense's filter.")
         if not (serving := self._serving(connection)):
             raise IndexUnavailable("Typesense has no collection yet. Run `thoughtline maintain`.")
-        entries = [e for s in view.scopes for e in feed.read(connection, s, serving[0].position)]
+        scopes = [*view.scopes, feed.ERASED_PROJECTS]
+        entries = [e for s in scopes for e in feed.read(connection, s, serving[0].position)]
         unsent = feed.keys_of(entries, *feed.ABOUT_THOUGHTS)
         if len(unsent) > MAX_UNSENT:
             raise IndexUnavailable("Typesense is catching up.")

@@ -220,9 +220,14 @@ expose("intents import", Intents.import_rdf, intents.imported)
 
 # Projects
 expose("projects", Projects.list, projects.projects,
-    note="See `projects rename` and `projects merge`.", then=_with_earlier_notice)
+    note="More verbs begin with `projects`.", then=_with_earlier_notice)
 expose("projects rename", Projects.rename, projects.moved)
 expose("projects merge", Projects.merge, projects.moved)
+expose("projects export", Projects.export, projects.exported, note="It prints JSON Lines.")
+expose("projects erase", Projects.erase, projects.erased,
+    ask=lambda _, name: f"Erase the project {shown(name)} and all of its history, for good?")
+expose("projects keep-turns", Projects.keep_turns, projects.retention,
+    syntax={"days": Syntax(note="Leave it out for that.")}, defaults={"days": None})
 
 # Maintenance
 expose("backfill", Memory.backfill, maintenance.backfill,

@@ -69,8 +69,20 @@ def export_file(
                     whole_store=whole,
                     last_keys=last_keys,
                 )
-                counts = _write_lines(connection, file, header, progress)
+                scopes = None if whole else [*projects, GLOBAL]
+                counts = _write_lines(connection, file, header, scopes, progress)
     return Export(str(path), "markdown" if is_readable else "jsonl", projects, counts, notice)
+
+
+def write_project(connection: Connection, file: IO[bytes], project: str) -> dict[str, int]:
+    """Write one project's lines, without the global scope. Return their number by type."""
+    header = schema.Header(
+        version=schema.VERSION,
+        exported_at=to_datetime(now()),
+        projects=[project],
+        whole_store=False,
+    )
+    return _write_lines(connection, file, header, [project], lambda *_: None)
 
 
 def _omissions(
@@ -105,11 +117,14 @@ def _projects(connection: Connection) -> list[str]:
 
 
 def _write_lines(
-    connection: Connection, file: IO[bytes], header: schema.Header, progress: Progress
+    connection: Connection,
+    file: IO[bytes],
+    header: schema.Header,
+    scopes: Sequence[str] | None,
+    progress: Progress,
 ) -> dict[str, int]:
     encoder, counts = msgspec.json.Encoder(), Counter[str]()
     history = header.last_keys is not None
-    scopes = None if header.whole_store else [*header.projects, GLOBAL]
     file.write(encoder.encode_lines([header]))
     for kind in (*schema.STATE, *schema.HISTORY * history):
         name, query = str(kind.__struct_config__.tag), _select(kind, scopes, history)
