@@ -143,6 +143,14 @@ def test_a_whole_note_is_read_in_parts(plain):
     assert ids == whole.thought_ids
 
 
+def test_a_record_is_read_with_the_status_that_its_successor_gave_it(plain):
+    record = "# {}. Broker\n\n## Status\n\nAccepted\n\n{}\n\n## Decision\n\nWe use {}."
+    write(plain, record.format(1, "", "RabbitMQ"), "adr/0001-broker.md")
+    assert plain.read_document("0001-broker.md").status is None
+    write(plain, record.format(2, "Supersedes ADR-1", "NATS"), "adr/0002-nats.md")
+    assert plain.read_document("0001-broker.md").status == "superseded by adr/0002-nats.md"
+
+
 def test_a_place_that_means_nothing_or_several_notes_says_so(plain):
     write(plain)
     write(plain, "# Books\nAnother ledger.", "finance/ledger.md")

@@ -16,6 +16,7 @@ from sqlalchemy import Connection, and_, bindparam, func, select
 
 from thoughtline.models.embedder import Embedder
 from thoughtline.session import Session
+from thoughtline.store.passages import decode_vector
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnyRow, chunks
 from thoughtline.store.tables import embeddings, passages, thoughts, topics
@@ -87,9 +88,7 @@ def _stated(connection: Connection, keys: Sequence[int]) -> dict[int, list[str]]
 
 
 def _vector(row: AnyRow) -> np.ndarray | None:
-    return (
-        None if row.vector is None else np.frombuffer(row.vector, np.int8) * np.float32(row.scale)
-    )
+    return None if row.vector is None else decode_vector(row)
 
 
 MAX_EXAMPLES = 1200

@@ -18,6 +18,7 @@ from thoughtline.session import Session
 from thoughtline.store.decision_records import record_info
 from thoughtline.store.filters import has_values
 from thoughtline.store.origins import is_document_part
+from thoughtline.store.passages import decode_vector
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reviews import MAX_QUOTED, by_recency, fingerprints
 from thoughtline.store.rows import AnyRow
@@ -77,7 +78,7 @@ def vector_of(row: AnyRow) -> np.ndarray | None:
     """The unit vector in a row of `FIRST_PASSAGE`."""
     if row.vector is None:
         return None
-    return np.frombuffer(row.vector, np.int8) * np.float32(row.scale)
+    return decode_vector(row)
 
 
 def existing_rows(connection: Connection, keys: list[int]) -> dict[int, AnyRow]:

@@ -14,6 +14,7 @@ from thoughtline.errors import ModelError
 from thoughtline.recall.versions import Versions
 from thoughtline.session import Session
 from thoughtline.store import stages
+from thoughtline.store.passages import decode_vector
 from thoughtline.store.rows import AnyRow, AnySelect
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
@@ -65,7 +66,7 @@ def _by_vectors(session: Session, rows: Sequence[AnyRow], texts: Sequence[str]) 
             known = np.zeros((len(rows), said.shape[1]), np.float32)
             for n, row in enumerate(rows):
                 if row.vector and len(row.vector) == said.shape[1]:
-                    known[n] = np.frombuffer(row.vector, np.int8) * np.float32(row.scale)
+                    known[n] = decode_vector(row)
             return [_best(known @ vector) for vector in said]
     return []
 

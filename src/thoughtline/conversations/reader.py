@@ -19,6 +19,7 @@ from thoughtline.errors import ModelError
 from thoughtline.models.centres import is_known
 from thoughtline.session import Session
 from thoughtline.store import stages
+from thoughtline.store.passages import decode_vector
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnyRow, AnySelect
 from thoughtline.store.tables import embeddings, links, passages, thoughts
@@ -176,9 +177,7 @@ class LocalReader:
     def _to_known(self, row: AnyRow, context: set[str]) -> Known:
         vector = np.zeros_like(self._weights.centre)
         if self._embedder and row.vector and len(row.vector) == len(vector):
-            vector = self._weights.centred(
-                np.frombuffer(row.vector, np.int8) * np.float32(row.scale)
-            )
+            vector = self._weights.centred(decode_vector(row))
         standing, said = (row.salience - LOWEST) / (HIGHEST - LOWEST), frozenset(row.terms.split())
         return Known(row.content, said, row.kind, standing, vector, frozenset(context))
 

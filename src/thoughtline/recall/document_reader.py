@@ -6,10 +6,10 @@ from bisect import bisect_left, bisect_right
 from sqlalchemy import Connection, func, select
 
 from thoughtline.errors import InvalidInput, NotFound, shown
-from thoughtline.recall.document_status import status_label
 from thoughtline.recall.document_text import DocumentText
 from thoughtline.recall.outline import Outline, document_of, load_outlines
 from thoughtline.recall.packing import MAX_BUDGET
+from thoughtline.recall.record_catalog import catalog_of
 from thoughtline.records import SHORT_ID, Document
 from thoughtline.session import Session
 from thoughtline.store.origins import FILE
@@ -53,16 +53,25 @@ def read_document(session: Session, place: str, view: View, budget: int) -> Docu
             indices.append(index)
         held = DocumentText(connection, view, outline)
         held.load(indices)
+        status = _status(session, connection, view, outline.paragraphs[indices[0]].key)
     hits = [*held.hits.values()]
     rest = range(indices[-1] + 1, span.stop)
     return Document(
         source=f"{outline.path}:{outline.lines(range(span.start, rest.start))}",
         text=held.text(indices),
         at=max((hit.thought.at for hit in hits), default=None),
-        status=status_label(hits[0]) if hits else None,
+        status=status,
         thought_ids=[hit.thought.id[:SHORT_ID] for hit in hits],
         rest=_lines_of(name, outline, rest) if rest else None,
     )
+
+
+def _status(session: Session, connection: Connection, view: View, key: int) -> str | None:
+    """The status of the decision record that a paragraph is from, as a search would give it."""
+    (row,) = load_rows(connection, [key])
+    catalog = catalog_of(session, connection, view)
+    record = catalog.record_of(row)
+    return catalog.standing(record, view).label if record else None
 
 
 def _lines_of(name: str, outline: Outline, span: range) -> str:
