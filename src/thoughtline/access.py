@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from thoughtline.errors import Conflict, InvalidInput, NotFound, Unauthorized, shown
+from thoughtline.errors import Conflict, Forbidden, InvalidInput, NotFound, Unauthorized, shown
 from thoughtline.records import Rights, Token
 from thoughtline.session import Session
 from thoughtline.store.grants import Grant
@@ -40,9 +40,9 @@ def create(
     all_projects: bool,
     write_global: bool,
 ) -> Token:
-    session.grant.require("owner")
+    session.grant.require("admin")
     secret = PREFIX + secrets.token_hex(24)
-    row = {
+    row: dict[str, Any] = {
         "name": check_name(name, "name", MAX_NAME),
         "digest": _digest(secret),
         "rights": check_choice(rights, "rights", get_args(Rights)),
@@ -52,6 +52,12 @@ def create(
     }
     if write_global and row["rights"] == "read":
         raise InvalidInput("A read token cannot write to the global scope. Give it write rights.")
+    if not session.grant.covers(row["projects"], write_global):
+        raise Forbidden(
+            "A token cannot make one for more projects than its own, or give write_global without"
+            " having it. Ask for less."
+        )
+    session = _journal_for(session, row["projects"])
     with session.write("create_token") as writer:
         if writer.connection.scalar(select(tokens.c.key).filter_by(name=row["name"]).where(_VALID)):
             raise Conflict(f"There is a token {shown(name)} already. Revoke it, or rename this.")
@@ -61,26 +67,40 @@ def create(
 
 
 def revoke(session: Session, name: str) -> Token:
-    session.grant.require("owner")
+    session.grant.require("admin")
     named = tokens.c.name == check_name(name, "name", MAX_NAME)
+    missing = NotFound(f"There is no valid token {shown(name)}. `tokens` lists them.")
+    with session.database.read() as connection:
+        found = connection.execute(select(tokens).where(named, _VALID)).first()
+    if found is None or not session.grant.covers(found.projects, found.write_global):
+        raise missing
+    session = _journal_for(session, found.projects)
+    statement = update(tokens).filter_by(key=found.key).where(_VALID).values(revoked_at=now())
     with session.write("revoke_token") as writer:
-        statement = update(tokens).where(named, _VALID).values(revoked_at=now()).returning(tokens)
-        if (row := writer.connection.execute(statement).first()) is None:
-            raise NotFound(f"There is no valid token {shown(name)}. `tokens` lists them.")
+        if (row := writer.connection.execute(statement.returning(tokens)).first()) is None:
+            raise missing
         writer.record(tokens, session.project, row.key, {"name": row.name}, None)
     return _token(row)
 
 
 def listed(session: Session) -> list[Token]:
-    session.grant.require("owner")
+    session.grant.require("admin")
     with session.database.read() as connection:
-        return [_token(row) for row in connection.execute(select(tokens).order_by(tokens.c.key))]
+        rows = connection.execute(select(tokens).order_by(tokens.c.key))
+        return [_token(row) for row in rows if session.grant.covers(row.projects, row.write_global)]
+
+
+def _journal_for(session: Session, projects: Sequence[str] | None) -> Session:
+    """The session that records a change to a token, so that no other user's history names it."""
+    is_apps = session.lacks_project or not session.grant.has("owner")
+    return session.using(projects[0], None) if is_apps and projects else session
 
 
 def sign_in(session: Session, secret: str) -> Session:
     """Return a session with the rights of a token or ticket.
 
     It stays in the current project if the token allows that, and else uses the token's first.
+    In strict mode, it has no project unless the token is for just one.
     """
     is_ticket = str(secret).startswith(TICKET_PREFIX)
     row = _find(session, _BY_TICKET if is_ticket else _BY_DIGEST, secret)
@@ -93,7 +113,8 @@ def act_as(session: Session, actor: str, grant: Grant) -> Session:
     session.grant.require("owner")
     projects = grant.projects or [session.project]
     project = session.project if session.project in projects else projects[0]
-    return replace(session, project=project, actor=actor, grant=grant)
+    lacks_project = session.settings.strict_projects and len(grant.projects or ()) != 1
+    return replace(session, project=project, actor=actor, grant=grant, lacks_project=lacks_project)
 
 
 def open_ticket(session: Session, secret: str) -> str:
@@ -128,7 +149,7 @@ def _projects(session: Session, projects: Sequence[str] | None, every: bool) -> 
     if every and projects is not None:
         raise InvalidInput("Give a token either some projects or all projects, not both.")
     if projects is None:
-        return None if every else [session.project]
+        return None if every else [session.in_project().project]
     names = [projects] if isinstance(projects, str) else projects
     if not isinstance(names, list | tuple) or not names:
         raise InvalidInput(f"projects cannot be {shown(projects)}. Give a list of names.")

@@ -7,6 +7,7 @@ type checkers can see them.
 import os
 from collections.abc import Callable, Coroutine, Generator
 from functools import partial, wraps
+from types import EllipsisType
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from anyio import CancelScope, to_thread
@@ -186,7 +187,7 @@ class AsyncMemory:
         """Like `Memory.open`. Use the result with `await` or with `async with`."""
         return cls(partial(Memory.open, url, project=project, **settings))
 
-    def using(self, *, project: str | None = None, actor: str | None = None) -> Self:
+    def using(self, *, project: str | EllipsisType | None = ..., actor: str | None = None) -> Self:
         """Like `Memory.using`: a cheap view of the same open store."""
         view = self._blocking.using(project=project, actor=actor)
         return type(self)(lambda: view)

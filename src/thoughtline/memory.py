@@ -9,9 +9,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from thoughtline.errors import ThoughtlineError
+from thoughtline.errors import InvalidInput, ThoughtlineError
 from thoughtline.facades.admin import Jobs, Reviews, SearchIndex, Tokens
 from thoughtline.facades.folders import Folders
 from thoughtline.facades.intents import Intents
@@ -89,9 +90,14 @@ class Memory:
     """
 
     def __init__(self, session: "Session", *, owns_store: bool = False) -> None:
-        self._session = session
+        self._store = session
+        """For calls that need no project. All others use `_session`."""
         self._owns_store = owns_store
         self._worker: Worker | None = None
+
+    @property
+    def _session(self) -> "Session":
+        return self._store.in_project()
 
     @classmethod
     def open(
@@ -119,7 +125,7 @@ class Memory:
         given = settings | {"project": project} | ({} if url is None else {"db": url})
         return cls(open_session(load_settings(given), derived_data), owns_store=True)
 
-    def using(self, *, project: str | None = None, actor: str | None = None) -> Self:
+    def using(self, *, project: str | EllipsisType | None = ..., actor: str | None = None) -> Self:
         """Get a cheap view of the same open store. Closing the view leaves the store open.
 
         Args:
@@ -128,8 +134,11 @@ class Memory:
 
         Raises:
             Forbidden: The token is not for that project, or a token tries to set `actor`.
+            InvalidInput: `project` is None, and the setting `strict_projects` is on.
         """
-        return type(self)(self._session.using(project, actor))
+        if project is None and self.settings.strict_projects:
+            raise InvalidInput("project cannot be None while strict_projects is on. Give a name.")
+        return type(self)(self._store.using(None if project is ... else project, actor))
 
     def sign_in(self, secret: str) -> Self:
         """Get a view that acts under a token's name, and has only that token's rights.
@@ -142,14 +151,14 @@ class Memory:
         """
         from thoughtline import access
 
-        return type(self)(access.sign_in(self._session, secret))
+        return type(self)(access.sign_in(self._store, secret))
 
     def close(self) -> None:
         """Stop the background worker, and close the store if this object opened it."""
         if self._worker:
             self._worker.stop()
         if self._owns_store:
-            self._session.database.close()
+            self._store.database.close()
 
     def __enter__(self) -> Self:
         return self
@@ -159,15 +168,15 @@ class Memory:
 
     @property
     def project(self) -> str:
-        return self._session.project
+        return self._store.project
 
     @property
     def actor(self) -> str:
-        return self._session.actor
+        return self._store.actor
 
     @property
     def settings(self) -> "Settings":
-        return self._session.settings
+        return self._store.settings
 
     @property
     def reviews(self) -> Reviews:
@@ -187,19 +196,19 @@ class Memory:
 
     @property
     def projects(self) -> Projects:
-        return Projects(self._session)
+        return Projects(self._store)
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(self._session)
+        return Tokens(self._store)
 
     @property
     def jobs(self) -> Jobs:
-        return Jobs(self._session)
+        return Jobs(self._store)
 
     @property
     def index(self) -> SearchIndex:
-        return SearchIndex(self._session)
+        return SearchIndex(self._store)
 
     def capture(
         self,
@@ -898,7 +907,8 @@ class Memory:
         """
         from thoughtline.transfer.export.writer import export_file
 
-        return export_file(self._session, path, all_projects, history, overwrite, progress)
+        session = self._store if all_projects or history else self._session
+        return export_file(session, path, all_projects, history, overwrite, progress)
 
     def backup(
         self,
@@ -920,7 +930,7 @@ class Memory:
         """
         from thoughtline.transfer.copy import backup
 
-        return backup(self._session, path, overwrite, progress)
+        return backup(self._store, path, overwrite, progress)
 
     def observe(
         self,
@@ -1012,7 +1022,7 @@ class Memory:
         """
         from thoughtline.transfer.copy import copy_to
 
-        return copy_to(self._session, destination, progress)
+        return copy_to(self._store, destination, progress)
 
     def facets(
         self,
@@ -1081,7 +1091,7 @@ class Memory:
         from thoughtline.jobs import vectors
 
         return vectors.backfill(
-            self._session,
+            self._store if all_projects else self._session,
             all_projects=all_projects,
             since=since,
             until=until,
@@ -1106,8 +1116,8 @@ class Memory:
         from thoughtline.doctor.maintenance import maintain
         from thoughtline.transfer.folders.operations import sync_changed
 
-        folders = sync_changed(self._session, progress, wait=True)
-        return replace(maintain(self._session, progress), folders=folders)
+        folders = sync_changed(self._store, progress, wait=True)
+        return replace(maintain(self._store, progress), folders=folders)
 
     def warm_up(self) -> None:
         """Start a thread that loads the models and runs jobs until `close`. Meant for servers.
@@ -1118,7 +1128,7 @@ class Memory:
         from thoughtline.jobs.worker import Worker
 
         if self._worker is None:
-            self._worker = Worker(self._session)
+            self._worker = Worker(self._store)
             self._worker.start()
 
     def ping(self) -> None:
@@ -1129,7 +1139,7 @@ class Memory:
         """
         from thoughtline import doctor
 
-        doctor.ping(self._session)
+        doctor.ping(self._store)
 
     def doctor(self, *, repair: bool = False) -> list[Check]:
         """Check the store, its journal and indexes, and the models.
@@ -1142,9 +1152,14 @@ class Memory:
         """
         from thoughtline import doctor
 
-        return doctor.doctor(self._session, repair)
+        return doctor.doctor(self._store, repair)
 
 
 def session_of(memory: Memory) -> "Session":
     """The session behind a `Memory`, for Thoughtline's own interfaces and plugin layer."""
     return memory._session
+
+
+def store_of(memory: Memory) -> "Session":
+    """Like `session_of`, for work that needs no project, which strict mode therefore allows."""
+    return memory._store

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection
 
 from thoughtline.derived import Derived, Task
-from thoughtline.errors import StoreError
+from thoughtline.errors import InvalidInput, StoreError
 from thoughtline.index.factory import open_index
 from thoughtline.index.metadata_cache import MetadataCache
 from thoughtline.index.protocol import Index
@@ -56,6 +56,17 @@ class Session:
     actor: str
     intents_file: IntentsFile | None = None
     grant: Grant = OWNER
+    lacks_project: bool = False
+    """True in strict mode until a project is named. `project` is then only a fallback."""
+
+    def in_project(self) -> "Session":
+        """This session, for work on one project. Strict mode refuses it if none has been named."""
+        if self.lacks_project:
+            raise InvalidInput(
+                "This call names no project, and strict_projects is on. Name one: with"
+                " using(project=NAME) in Python, ?project=NAME in the URL, or --project NAME."
+            )
+        return self
 
     @property
     def model(self) -> str | None:
@@ -93,13 +104,13 @@ class Session:
         return models
 
     def using(self, project: str | None, actor: str | None) -> "Session":
+        lacks_project = self.lacks_project and project is None
         project = self.project if project is None else check_project(project)
         self.grant.require_project(project := _present(self.database, project))
         if actor is not None:
             self.grant.require("owner")
-        return replace(
-            self, project=project, actor=self.actor if actor is None else check_name(actor, "actor")
-        )
+        actor = self.actor if actor is None else check_name(actor, "actor")
+        return replace(self, project=project, actor=actor, lacks_project=lacks_project)
 
     def names(self) -> list[str]:
         """The project's present name, and then its former ones."""
@@ -153,7 +164,8 @@ def open_session(settings: Settings, registry: Callable[[], Sequence[Derived]]) 
         database.close()
         raise
     models = embedder, reranker, inference, chat
-    return Session(settings, database, *models, index, cache, registry, project, actor, file)
+    session = Session(settings, database, *models, index, cache, registry, project, actor, file)
+    return replace(session, lacks_project=settings.strict_projects and settings.project is None)
 
 
 def _present(database: Database, project: str) -> str:

@@ -35,6 +35,7 @@ class Settings(msgspec.Struct, frozen=True):
 
     db: str = msgspec.field(default_factory=_default_store)
     project: str | None = None
+    strict_projects: bool = False
     workspace: str | None = None
     actor: str | None = None
     mask_secrets: bool = True

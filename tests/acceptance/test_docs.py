@@ -41,6 +41,15 @@ def test_the_python_examples_run(page, shown, capsys):
     assert shown in capsys.readouterr().out
 
 
+def test_the_example_app_keeps_its_users_apart_and_forgets_one(capsys, monkeypatch):
+    monkeypatch.delenv("THOUGHTLINE_PROJECT")
+    exec("".join(blocks("docs/how-to/apps.md", "python")), {})
+    shown = capsys.readouterr().out
+    assert "window seat" in shown and "nuts" not in shown and "aisle" not in shown
+    assert shown.endswith("True\n['user-42']\n")
+    assert b"user-17" not in Path("app.db").read_bytes()
+
+
 def test_the_sparql_query_reads_an_exported_file(plain):
     for text in ["Ship it!"] * 3 + ["send it"]:
         plain.using(actor="ana").intents.record(text, "deploy", state="filled")

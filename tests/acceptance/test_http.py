@@ -113,6 +113,9 @@ def use_projects(call, plain):
     assert (first["projects"][0]["turn_days"], first["next_after"]) == (30, "blog")
     assert call("list_projects", after="blog")["next_after"] is None
     assert call("export_project", name="blog")["counts"] == {"thought": 1, "retention": 1}
+    assert call("create_token", name="bo", projects=["blog"])["secret"].startswith("thln_")
+    assert call("revoke_token", name="bo")["revoked_at"]
+    assert [each["secret"] for each in call("list_tokens")["tokens"]] == [None, None]
     assert call("erase_project", name="blog")["thoughts"] == 1
 
 

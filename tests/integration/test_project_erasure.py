@@ -83,6 +83,7 @@ def live_a_life(app, tmp_path):
     app.sign_in(token.secret).capture("Zanzibar by phone")
     app.using(project=USER).consolidate()
     app.maintain()
+    app.using(project=USER).observe(talk("Zanzibar can wait."), wait=False)
     request_counts.reserve(session_of(app).database, USER, token.name, 1, 600)
     return token
 
@@ -139,7 +140,7 @@ def test_nothing_of_the_user_remains(app, db, backend, tmp_path):
     for table in tables.metadata.sorted_tables:
         for column in {"thought_key", "other_key", "source_key"} & {*table.c.keys()}:
             assert keys.isdisjoint(key for (key,) in sql(db, f"SELECT {column} FROM {table.name}"))
-    for name in ("erased_origins", "tickets", "request_counts"):
+    for name in ("erased_origins", "tickets", "request_counts", "unfinished_imports"):
         assert sql(db, f"SELECT * FROM {name}") == []
     if backend == "typesense":
         assert len(documents(db)) == len(kept)
@@ -341,3 +342,12 @@ def test_a_retention_can_be_changed_undone_and_renamed(plain):
     for wrong in (0, -1, True, "30", float("nan"), 10**9):
         with pytest.raises(InvalidInput, match="days cannot be"):
             plain.projects.keep_turns("store", wrong)
+
+
+@pytest.mark.on("sqlite")
+def test_a_tokens_name_does_not_blank_its_namesakes_history(plain):
+    plain.using(actor="lead").capture("Be kind", scope="global", reason="Policy")
+    admin = plain.sign_in(plain.tokens.create("ops", rights="admin", projects=["ana"]).secret)
+    admin.tokens.create("lead")
+    admin.projects.erase("ana")
+    assert [each.reason for each in plain.history(actor="lead")] == ["Policy"]

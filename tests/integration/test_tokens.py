@@ -72,9 +72,9 @@ def test_each_level_allows_only_its_own(plain, holder, tmp_path):
         [writer.erase, a],
         [writer.jobs.report],
         [lambda: writer.jobs.run("tidy", confirm=True)],
-        [admin.tokens.create, "more"],
-        [admin.tokens.revoke, "agent-0"],
-        [admin.tokens.list],
+        [writer.tokens.create, "more"],
+        [writer.tokens.revoke, "agent-0"],
+        [writer.tokens.list],
         [lambda: admin.using(actor="somebody")],
         [lambda: admin.backfill(all_projects=True)],
         [admin.import_file, tmp_path],
@@ -151,3 +151,22 @@ def test_writing_to_the_global_scope_is_a_right_of_its_own(plain, holder):
 def test_a_token_is_for_real_projects(plain, name, advice):
     with pytest.raises(InvalidInput, match=advice):
         plain.tokens.create("ci", projects=[name])
+
+
+def test_an_admin_manages_only_the_tokens_that_reach_no_further(plain):
+    create = plain.tokens.create
+    admin = plain.sign_in(create("ops", rights="admin", projects=["ana", "bob"]).secret).tokens
+    create("everywhere", all_projects=True)
+    create("elsewhere", projects=["bob", "cy"])
+    create("global", projects=["bob"], write_global=True)
+    for further in ({"all_projects": True}, {"projects": ["bob", "cy"]}, {"write_global": True}):
+        with pytest.raises(Forbidden, match="Ask for less"):
+            admin.create("new", **further)
+    refused(NotFound, *([admin.revoke, name] for name in ("everywhere", "elsewhere", "global")))
+    phone = admin.create("phone", projects=["bob"])
+    assert plain.sign_in(phone.secret).capture("Bob sails.").project == "bob"
+    assert [each.name for each in admin.list()] == ["ops", "phone"]
+    admin.revoke("phone")
+    refused(Unauthorized, [plain.sign_in, phone.secret])
+    assert plain.using(project="ana").history() == []
+    assert len(plain.using(project="bob").history(actor="ops")) == 2

@@ -130,7 +130,7 @@ class Reviews(Facade):
 
 
 class Tokens(Facade):
-    """The access tokens of the HTTP server. No token can manage tokens."""
+    """The access tokens of the HTTP server. An admin manages those that reach no further."""
 
     def create(
         self,
@@ -152,7 +152,7 @@ class Tokens(Facade):
 
         Raises:
             Conflict: A valid token has this name already.
-            Forbidden: The caller signed in with a token.
+            Forbidden: The token lacks admin rights, or the new one would reach further.
         """
         from thoughtline import access
 
@@ -165,8 +165,8 @@ class Tokens(Facade):
             name: The token's name.
 
         Raises:
-            NotFound: No valid token has this name.
-            Forbidden: The caller signed in with a token.
+            NotFound: No valid token has this name, or it reaches further than the caller's.
+            Forbidden: The token lacks admin rights.
         """
         from thoughtline import access
 
@@ -176,7 +176,7 @@ class Tokens(Facade):
         """List the tokens of the HTTP server, without their secrets.
 
         Raises:
-            Forbidden: The caller signed in with a token.
+            Forbidden: The token lacks admin rights.
         """
         from thoughtline import access
 
@@ -244,7 +244,7 @@ class Jobs(Facade):
         """Queue a job to run now.
 
         Args:
-            name: backfill, consolidate, file, index, survey or tidy.
+            name: backfill, consolidate, expire, file, index, reflect, survey or tidy.
             confirm: Must be true, because a job works on every project.
             reason: Why the change is made. The journal keeps it.
 

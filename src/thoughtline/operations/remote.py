@@ -12,7 +12,7 @@ from msgspec import Meta
 
 from thoughtline import records
 from thoughtline.errors import InvalidInput, NotFound
-from thoughtline.facades.admin import Jobs, Reviews
+from thoughtline.facades.admin import Jobs, Reviews, Tokens
 from thoughtline.facades.intents import Intents
 from thoughtline.facades.projects import Projects
 from thoughtline.facades.taxonomy import Taxonomy
@@ -67,6 +67,12 @@ class ProjectPage:
     projects: list[records.Project]
     next_after: str | None
     """The `after` of the next page. None on the last page."""
+
+
+@dataclass(frozen=True, slots=True)
+class TokenPage:
+    tokens: list[records.Token]
+    next_offset: int | None
 
 
 def _list_projects(memory: Memory, limit: int = MAX_PAGE, after: str | None = None) -> ProjectPage:
@@ -233,6 +239,11 @@ _EXPOSED = [
     _rest("erase_project", Projects.erase, "alters", "POST /v1/projects/erase"),
     _rest("keep_turns", Projects.keep_turns, "alters", "POST /v1/projects/keep-turns",
         defaults={"days": None}),
+
+    # Tokens
+    _rest("create_token", Tokens.create, "adds", "POST /v1/tokens"),
+    _rest("list_tokens", Tokens.list, "reads", "GET /v1/tokens", into=TokenPage),
+    _rest("revoke_token", Tokens.revoke, "alters", "POST /v1/tokens/revoke"),
 
     # Maintenance
     expose("backfill_embeddings", Memory.backfill, "adds", "POST /v1/backfill",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from thoughtline.errors import InvalidInput
-from thoughtline.memory import Memory, session_of
+from thoughtline.memory import Memory, store_of
 from thoughtline.operations.operation import Operation
 from thoughtline.operations.remote import OPERATIONS
 from thoughtline.plugin.declaration import Plugin
@@ -76,7 +76,7 @@ def statuses(memory: Memory) -> list[PluginStatus]:
     """The status of each plugin that is installed, or that has left records in this project."""
     query = select(plugin_records.c.collection, func.count()).filter_by(project=memory.project)
     counts = dict.fromkeys(installed(), 0)
-    with session_of(memory).database.read() as connection:
+    with store_of(memory).database.read() as connection:
         for collection, count in connection.execute(query.group_by(plugin_records.c.collection)):
             name = collection.partition(".")[0]
             counts[name] = counts.get(name, 0) + count

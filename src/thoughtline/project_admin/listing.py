@@ -27,7 +27,7 @@ def list_projects(session: Session, limit: int | None, after: str | None) -> lis
     check_page(limit, 0)
     after = GLOBAL if after is None else check_name(after, "after")
     with session.database.read() as connection:
-        current = present_name(connection, session.project)
+        current = GLOBAL if session.lacks_project else present_name(connection, session.project)
         names = _names(connection, session, current, limit, after)
 
         def of_page(query: AnySelect) -> Sequence[AnyRow]:

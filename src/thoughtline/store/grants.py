@@ -1,5 +1,6 @@
 """What the holder of a session may see and change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,6 +21,12 @@ class Grant:
 
     def sees(self, project: str) -> bool:
         return self.projects is None or project == GLOBAL or project in self.projects
+
+    def covers(self, projects: Sequence[str] | None, write_global: bool) -> bool:
+        """True if this grant reaches as far as a token for those projects (None means all)."""
+        if self.projects is not None and (projects is None or {*projects} - {*self.projects}):
+            return False
+        return self.write_global or not write_global
 
     def has(self, level: Level) -> bool:
         return _LEVELS.index(self.level) >= _LEVELS.index(level)

@@ -176,17 +176,21 @@ class PostgreSQL(Database):
     def _scrub(self) -> None:
         """Only free the space. Rewriting the tables would block every server for minutes."""
         names = "thoughts thought_topics sightings passages edits changes reviews filed_topics"
-        # VACUUM runs outside a transaction, where a pooler keeps no search path or other setting.
-        # So a time-out cannot be lifted, and leaves the rest to autovacuum.
-        tables = sql.SQL(", ").join(sql.Identifier(self.schema, name) for name in names.split())
-        with self._connect() as connection, suppress(psycopg.errors.QueryCanceled):
-            _run(connection, f"VACUUM (SKIP_LOCKED) {tables.as_string()}")
+        self._vacuum("SKIP_LOCKED", names.split())
 
     def _renew_statistics(self) -> None:
         query = "SELECT DISTINCT tablename FROM pg_stats WHERE schemaname = current_schema()"
-        with self._connect() as connection:
-            if sampled := {*connection.exec_driver_sql(query).scalars()} & metadata.tables.keys():
-                connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(sorted(sampled))}")
+        with self.read() as connection:
+            sampled = {*connection.exec_driver_sql(query).scalars()} & metadata.tables.keys()
+        if sampled:
+            self._vacuum("ANALYZE", sorted(sampled))
+
+    def _vacuum(self, options: str, names: list[str]) -> None:
+        # VACUUM runs outside a transaction, where a pooler keeps no search path or other setting.
+        # So a time-out cannot be lifted, and leaves the rest to autovacuum.
+        tables = sql.SQL(", ").join(sql.Identifier(self.schema, name) for name in names)
+        with self._connect() as connection, suppress(psycopg.errors.QueryCanceled):
+            _run(connection, f"VACUUM ({options}) {tables.as_string()}")
 
     def _explain(self, error: BaseException) -> str:
         state = getattr(error, "sqlstate", None) or ""

@@ -26,6 +26,7 @@ from thoughtline.errors import shown
 from thoughtline.store import feed, request_counts, tables
 from thoughtline.store.history import edited_field, edits_of
 from thoughtline.store.prepared import among
+from thoughtline.store.rows import AnyRow
 from thoughtline.store.tables import GLOBAL, changes, edits, thoughts, tokens
 from thoughtline.text.times import now
 
@@ -54,7 +55,9 @@ def remove_project(connection: Connection, names: Sequence[str]) -> Removed | No
     keys = live | _only_in_journal(connection, names, own)
     _delete_from_journal(connection, names, keys, own)
     _delete_changes(connection, own, emptied)
-    shared = _anonymise(connection, actors, {*names, *own_tokens.values()})
+    # An admin may give a token anyone's name. That counts only if it could write globally.
+    writers = {each.name for each in own_tokens.values() if each.write_global}
+    shared = _anonymise(connection, actors, {*names, *writers})
     if not (_delete_rows(connection, names, keys) or own or emptied or had_token):
         return None
     for name in names:
@@ -80,10 +83,10 @@ def _delete_edits(connection: Connection, *which: ColumnElement[bool]) -> set[in
 
 def _remove_from_tokens(
     connection: Connection, names: Sequence[str]
-) -> tuple[dict[int, str], bool]:
+) -> tuple[dict[int, AnyRow], bool]:
     """Take the project off every token, and delete the tokens that were for it alone.
 
-    Returns the deleted tokens' names by key, and whether any token named the project.
+    Returns the deleted tokens by key, and whether any token named the project.
     """
     listed = cast(tokens.c.projects, Text)
     # The two databases' drivers differ in whether they escape what is not ASCII.
@@ -96,7 +99,7 @@ def _remove_from_tokens(
         if others := [each for each in row.projects if each not in names]:
             connection.execute(update(tokens).filter_by(key=row.key).values(projects=others))
         else:
-            doomed[row.key] = row.name
+            doomed[row.key] = row
     if doomed:
         connection.execute(delete(tables.tickets).where(_in(tables.tickets.c.token_key, doomed)))
         connection.execute(delete(tokens).where(_in(tokens.c.key, doomed)))

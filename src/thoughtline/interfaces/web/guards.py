@@ -11,7 +11,7 @@ from thoughtline.access import PREFIX, TICKET_PREFIX
 from thoughtline.errors import Forbidden, InvalidInput, Unauthorized, shown
 from thoughtline.interfaces.web.oauth.server import resource_server
 from thoughtline.interfaces.web.rate_limit import RateLimit
-from thoughtline.memory import Memory, session_of
+from thoughtline.memory import Memory, store_of
 
 LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 NO_PROJECT = ""
@@ -27,7 +27,7 @@ class Guard:
         if self.oauth:
             self._hosts.update(_hosts([self.oauth.resource]))
         self.origins = [*_origins(settings.allowed_origins)]
-        self._limit = RateLimit(session_of(memory).database, settings.rate_limit)
+        self._limit = RateLimit(store_of(memory).database, settings.rate_limit)
 
     def check_source(self, request: Request) -> None:
         """Reject an unknown Host (DNS rebinding) or Origin (a request from another site)."""
@@ -56,7 +56,8 @@ class Guard:
         except (InvalidInput, Forbidden):
             self._limit.count_call(view.actor, NO_PROJECT)
             raise
-        self._limit.count_call(view.actor, view.project)
+        project = NO_PROJECT if store_of(view).lacks_project else view.project
+        self._limit.count_call(view.actor, project)
         return view
 
     async def sign_in(self, request: Request, scheme: str = "bearer") -> Memory:

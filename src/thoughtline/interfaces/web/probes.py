@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from thoughtline.doctor import readiness
 from thoughtline.interfaces.web.rest import respond
-from thoughtline.memory import Memory, session_of
+from thoughtline.memory import Memory, store_of
 
 
 async def alive(_: Request) -> Response:
@@ -15,7 +15,7 @@ async def alive(_: Request) -> Response:
 
 async def ready(memory: Memory, request: Request) -> Response:
     """A degraded server answers 200: it is of use, and the others probably have the same fault."""
-    problems = await to_thread.run_sync(readiness.problems, session_of(memory))
+    problems = await to_thread.run_sync(readiness.problems, store_of(memory))
     if not problems:
         return await alive(request)
     is_unready = any(each.status == "error" for each in problems)

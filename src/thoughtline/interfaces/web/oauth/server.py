@@ -17,7 +17,7 @@ from thoughtline.errors import Forbidden, InvalidInput, Unauthorized, shown
 from thoughtline.interfaces.web.oauth.claims import ClaimMapping
 from thoughtline.interfaces.web.oauth.provider import Provider, is_secure
 from thoughtline.interfaces.web.rest import respond
-from thoughtline.memory import Memory, session_of
+from thoughtline.memory import Memory, store_of
 
 CLOCK_SKEW_SECONDS = 30
 ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)]
@@ -84,7 +84,7 @@ class ResourceServer:
             actor, grant = self._mapping.actor(claims), self._mapping.grant(claims)
         except Forbidden as error:
             raise HTTPException(403, str(error), self.challenge("insufficient_scope")) from None
-        return Memory(act_as(session_of(self._memory), actor, grant))
+        return Memory(act_as(store_of(self._memory), actor, grant))
 
     async def _verify(self, token: str) -> dict[str, Any]:
         try:

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from thoughtline.access import TICKET_DAYS, close_ticket, open_ticket
 from thoughtline.errors import Forbidden, Unauthorized
 from thoughtline.interfaces.web.site.request_context import ROOT
-from thoughtline.memory import Memory, session_of
+from thoughtline.memory import Memory, store_of
 
 
 def ticket_of(request: Request) -> str:
@@ -82,13 +82,13 @@ class TokenAuth:
         self.memory = memory
 
     def sign_in(self, secret: str) -> str:
-        return open_ticket(session_of(self.memory), secret)
+        return open_ticket(store_of(self.memory), secret)
 
     def authenticate(self, ticket: str) -> Memory:
         return self.memory.sign_in(ticket)
 
     def sign_out(self, ticket: str) -> None:
-        close_ticket(session_of(self.memory), ticket)
+        close_ticket(store_of(self.memory), ticket)
 
 
 class KeyAuth:

@@ -108,6 +108,8 @@ class _Site:
             self._guard.count_anonymous(request)
             asked = form.get("back", "") if is_post else f"{request.url.path}?{request.url.query}"
             return Redirect(f"{ROOT}/sign-in?{urlencode({'next': asked})}")
+        if memory.settings.strict_projects:  # Each page shows its project, and each link names it.
+            memory = memory.using(project=memory.project)
         query = {name: value for name, value in request.query_params.items() if value.strip()}
         path, csrf = request.scope["path"].removeprefix(ROOT), auth.csrf_token(ticket)
         ctx = RequestContext(memory, path, query, form, csrf)
