@@ -311,6 +311,7 @@ def test_it_is_unready_without_its_database_and_recovers(admin, db):
         api = stack.enter_context(serving(admin, "--db", relay.url))
         with relay.down():
             assert [api.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]
+            assert [*api.get("/readyz").json()["problems"]] == ["store"]
             response = api.post("/v1/thoughts", json={"content": "during"})
             assert response.status_code == 503 and "127.0.0.1" not in response.text
         assert api.get("/readyz").is_success

@@ -92,7 +92,9 @@ def test_a_model_that_cannot_be_loaded_is_reported_with_its_cause(tmp_path, exis
 
 
 @one_database
-def test_it_is_degraded_while_the_embedding_server_fails(endpoint):
+def test_it_is_degraded_while_the_embedding_server_fails(endpoint, monkeypatch):
+    # On a busy machine the failure is slow, and the cooldown would hold back the next call.
+    monkeypatch.setattr("thoughtline.models.embedder.MAX_COOLDOWN", 0)
     with server(**endpoint.settings) as client:
         endpoint.status = 401
         client.memory.capture("Backups run nightly")
