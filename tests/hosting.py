@@ -29,11 +29,11 @@ class Site:
 
 
 @contextmanager
-def hosting(memory):
-    """It runs no jobs."""
+def hosting(memory, listener=None):
+    """It runs no jobs. It listens on a free port, unless it is given a socket."""
     config = uvicorn.Config(build_app(memory, "127.0.0.1"), log_config=None, lifespan="off")
     server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listener or socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
         eventually(lambda: server.started)

@@ -254,7 +254,7 @@ channel.recv(1)
 
 
 @contextmanager
-def _namespace():
+def network_namespace():
     """Gives the words that run a command in a new network namespace, and a listener in there."""
     unshare, nsenter = shutil.which("unshare"), shutil.which("nsenter")
     if not (unshare and nsenter):
@@ -285,7 +285,7 @@ def sandbox(folder):
     for each in (home / ".claude", home / ".codex", home / ".gemini", project, temporary):
         each.mkdir(parents=True)
     with ExitStack() as stack:
-        enter, listener = stack.enter_context(_namespace())
+        enter, listener = stack.enter_context(network_namespace())
         model = stack.enter_context(ScriptedModel(listener))
         threading.Thread(target=model.serve_forever, args=[0.05], daemon=True).start()
         stack.callback(model.shutdown)

@@ -19,11 +19,11 @@ from thoughtline import Memory
 from thoughtline.store.schema import VERSIONS
 
 
-def required(variable):
+def required(variable, script="scripts/servers start"):
     if value := os.environ.get(variable):
         return value
     outcome = pytest.fail if os.environ.get("CI") else pytest.skip
-    return outcome(f"{variable} is not set. Run: eval $(scripts/servers start)")
+    return outcome(f"{variable} is not set. Run: eval $({script})")
 
 
 def pooled(url):

@@ -1,7 +1,6 @@
 """The server as an OAuth resource server, with a real provider and the official MCP client."""
 
 import json
-import os
 import re
 import socket
 import subprocess
@@ -17,6 +16,7 @@ from hosting import hosting
 from mcp import Client
 from mcp.client.oauth import BrowserAuth, ClientCredentialsAuth
 from mcp.client.streamable_http import streamable_http_client
+from servers import required
 from support import bearer, serving
 
 from thoughtline import InvalidInput, Memory
@@ -52,9 +52,7 @@ def new_key():
 
 @contextmanager
 def identity_provider():
-    if not os.environ.get("TEST_PEERS"):
-        outcome = pytest.fail if os.environ.get("CI") else pytest.skip
-        outcome("TEST_PEERS is not set. Run: eval $(scripts/peers)")
+    required("TEST_PEERS", "scripts/peers")
     key = new_key()
     jwk = jwt.algorithms.RSAAlgorithm.to_jwk(key, as_dict=True) | {"kid": "one"}
     del jwk["key_ops"]

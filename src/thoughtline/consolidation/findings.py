@@ -22,7 +22,7 @@ from thoughtline.store.passages import decode_vector
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reviews import MAX_QUOTED, by_recency, fingerprints
 from thoughtline.store.rows import AnyRow
-from thoughtline.store.stages import DRAWN, OBSERVED, callers_metadata, is_reconciled_by_links
+from thoughtline.store.stages import OBSERVED, is_reconciled_by_links, selecting_metadata
 from thoughtline.store.tables import changes, edits, embeddings, passages, reviews, thoughts, tokens
 from thoughtline.store.visibility import View
 from thoughtline.text.terms import whole_terms
@@ -63,12 +63,12 @@ def is_eligible(row: AnyRow, view: View) -> bool:
 
 
 def same_user(a: AnyRow, b: AnyRow) -> bool:
-    """False if they are two users', or if one is a statement with metadata that the other lacks.
+    """False if they are two users', or if one is found by metadata that the other lacks.
 
     Neither may then retire the other, or it would vanish for a caller who filters by that metadata.
     """
     for own, other in (a, b), (b, a):
-        if own.stage in DRAWN and not has_values(other.metadata, callers_metadata(own)):
+        if not has_values(other.metadata, selecting_metadata(own)):
             return False
     users = [row.metadata.get(USER) for row in (a, b)]
     return None in users or users[0] == users[1]

@@ -145,7 +145,8 @@ def _latest_change(connection: Connection, project: str, threads: Sequence[str])
     query = select(func.min(edits.c.change_key)).where(
         edits.c.thought_key == latest.scalar_subquery(), *_IS_INSERT
     )
-    return connection.scalar(query)
+    key: int | None = connection.scalar(query)
+    return key
 
 
 OBSERVATIONS = Derived(

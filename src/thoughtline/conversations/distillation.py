@@ -28,9 +28,10 @@ def distil(
     again: bool,
     progress: Progress | None,
     is_asked_for: bool = False,
+    redraws: bool = False,
 ) -> Observation:
     changes = [session.change(name) for name in ("reflect", "triage", "promote")]
-    reflection = Reflection(session, changes[0], again=again)
+    reflection = Reflection(session, changes[0], again=again, redraws=redraws)
     which = true() if threads is None else among(thoughts.c.thread, values=threads)
     reflection.run(which, progress, insists=is_asked_for)
     if not is_asked_for and 0 < reflection.answers == reflection.calls < USUAL_CALLS:

@@ -28,14 +28,16 @@ OPENING = 500
 
 
 def nearest_known(
-    session: Session, turns: Collection[Shown], without: Collection[int] = ()
+    session: Session, turns: Collection[Shown], without: Collection[int] = (), redraws: bool = False
 ) -> dict[int, AnyRow]:
     """What holds now, numbered from the oldest. `without` has the keys of thoughts to leave out.
 
-    Statements that a user has dropped are among them, so that the model can tell a repeat of one.
+    Unless `redraws` is set, statements that a user has dropped are among them, so that the model
+    can tell a repeat of one.
     """
     with session.database.read() as connection:
-        rows = [row for row in connection.execute(_candidates(session)) if row.key not in without]
+        candidates = connection.execute(_candidates(session, redraws))
+        rows = [row for row in candidates if row.key not in without]
         versions = Versions(connection, View(session.project), rows)
     rows = [row for row in rows if not any(lead.is_sure for lead in versions.leads(row))]
     if len(rows) > MAX_OFFERED:
@@ -75,9 +77,9 @@ def _best(scores: np.ndarray) -> list[int]:
     return [n for n in np.argsort(-scores, kind="stable")[:MAX_OFFERED].tolist() if scores[n] > 0]
 
 
-def _candidates(session: Session) -> AnySelect:
+def _candidates(session: Session, redraws: bool) -> AnySelect:
     return (
-        select_known(session, *thoughts.c)
+        select_known(session, *thoughts.c, archived=not redraws)
         .where(
             thoughts.c.valid_until > now(),
             thoughts.c.outcome.is_distinct_from("refuted"),

@@ -36,7 +36,10 @@ def observe(
     metadata: Mapping[str, Any] | None,
     wait: bool,
     progress: Progress | None,
+    *,
+    redraws: bool = False,
 ) -> Observation:
+    """With `redraws`, and if it waits, it also draws statements that were archived before."""
     if isinstance(messages, str | bytes | Mapping | os.PathLike) or not isinstance(
         messages, Iterable
     ):
@@ -64,7 +67,7 @@ def observe(
     if not wait and (job_id := defer(session, change.key, [*threads])):
         stored = Observation([], [], [], [], [], {}, job_id=job_id)
         return _reported(stored, [Step("observe", intake.added, id_of(change))], report, [*threads])
-    return _after_observing(session, change, intake, report, [*threads], True, progress)
+    return _after_observing(session, change, intake, report, [*threads], True, progress, redraws)
 
 
 def observe_file(
@@ -121,13 +124,14 @@ def _after_observing(
     threads: list[str],
     embed: bool,
     progress: Progress | None,
+    redraws: bool = False,
 ) -> Observation:
     """The turns get their vectors last, since the brief does not wait for those."""
     steps = [Step("observe", intake.added, id_of(change))]
     rewind = session.change(REWIND)  # First, so that new statements are not compared with those.
     if retired := retire_taken_back(session, rewind, report.taken_back):
         steps.append(Step("rewind", retired, id_of(rewind)))
-    rest = distil(session, threads, False, progress)
+    rest = distil(session, threads, False, progress, redraws=redraws)
     if embed:
         follow_up(session, intake.keys, progress)
     elif intake.keys and session.embedder:

@@ -70,8 +70,8 @@ _GAPS = RECALLED, "[masked:"
 class LocalReader:
     """Reads stretches of turns in the order of time. It remembers what it drew from each."""
 
-    def __init__(self, session: Session) -> None:
-        self._session, self._weights = session, shipped()
+    def __init__(self, session: Session, redraws: bool = False) -> None:
+        self._session, self._weights, self._redraws = session, shipped(), redraws
         self._embedder = session.embedder if is_known(session.model) else None
         self._owners: list[Drawn | int] = []
         """For each statement of the pool, what stands for it."""
@@ -184,11 +184,14 @@ class LocalReader:
     def _known(self) -> AnySelect:
         """Archived statements are among them, so that what a user has dropped stays away."""
         columns = thoughts.c["key", "content", "kind", "salience", "archived", "stage"]
-        query = select_known(self._session, *columns, thoughts.c.salience_reasons.label("reasons"))
+        reasons = thoughts.c.salience_reasons.label("reasons")
+        query = select_known(self._session, *columns, reasons, archived=not self._redraws)
         return query.order_by(thoughts.c.seen_at, thoughts.c.key)
 
 
-def select_known(session: Session, *columns: ColumnElement[Any]) -> AnySelect:
+def select_known(
+    session: Session, *columns: ColumnElement[Any], archived: bool = True
+) -> AnySelect:
     """Select the thoughts that a new statement is compared with, with their terms and vectors."""
     own = select(thoughts.c.key).where(thoughts.c.project == session.project)
     latest = own.where(thoughts.c.kind != "turn").order_by(thoughts.c.at.desc())
@@ -203,6 +206,7 @@ def select_known(session: Session, *columns: ColumnElement[Any]) -> AnySelect:
         .outerjoin(embeddings, its_vector)
         .where(
             thoughts.c.key.in_(keys),
+            *([] if archived else [~thoughts.c.archived]),
             thoughts.c.superseded_at == NEVER,
             thoughts.c.salience >= LOW_SALIENCE,
             passages.c.start == 0,

@@ -58,7 +58,8 @@ class Reflection:
     """One run over a project's turns, within one change.
 
     With `again`, turns that were read before are read too. Without `by_llm`, the local reader is
-    used even if there is an LLM. A statement that `admits` refuses is not stored.
+    used even if there is an LLM. A statement that `admits` refuses is not stored. Nor is one
+    that repeats an archived statement, unless `redraws` is set.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class Reflection:
         *,
         again: bool = False,
         by_llm: bool = True,
+        redraws: bool = False,
         admits: Callable[[Drawn], bool] = lambda _: True,
         calls: Calls | None = None,
     ) -> None:
@@ -79,7 +81,7 @@ class Reflection:
         """How many of the LLM's statements were left out, for each cause."""
         self.disputing: list[int] = []
         """The statements that would retire a user's own thoughts, and wait for review."""
-        self._reader = LocalReader(session)
+        self._redraws, self._reader = redraws, LocalReader(session, redraws)
         self._chat = session.chat if by_llm and session.settings.llm_reflection else None
         self._left_due = 0
         self._problem = ""
@@ -129,7 +131,8 @@ class Reflection:
         with self._session.database.read() as connection:
             before, replaced = _before(connection, turns[0]), self._replaced(connection, turns)
         shown = show(self._session, before, turns)
-        return llm.Offer(shown, nearest_known(self._session, shown.values(), replaced))
+        known = nearest_known(self._session, shown.values(), replaced, self._redraws)
+        return llm.Offer(shown, known)
 
     def apply(self, offer: llm.Offer, proposals: Sequence[llm.Proposal]) -> None:
         """Check a model's proposals, store those that pass, and mark the turns as read by it.
@@ -161,7 +164,8 @@ class Reflection:
             _add_reasons(writer, stored)
         self.disputing += [each.key for each in stored if each.key and each.disputes]
         self.answers += 1
-        self._reader = LocalReader(self._session)  # What the last one knew is out of date.
+        # What the last reader knew is out of date.
+        self._reader = LocalReader(self._session, self._redraws)
 
     def _stretches(
         self, which: ColumnElement[bool], progress: Progress | None

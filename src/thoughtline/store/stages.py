@@ -25,6 +25,10 @@ statement. Unlike a salience by rules, it is not computed again when the thought
 BY_RULES, BY_MODEL, BY_LLM = "reflection:rules", "reflection:model", "reflection:llm"
 """A statement's source: a phrase marked it, the local model chose it, or an LLM wrote it."""
 
+BY_MEM0, UPDATED_AT = "client:mem0", "updated_at"
+"""The source of a text that mem0's client added as it was, and the key under which a memory's
+metadata has the time of that client's last update."""
+
 CONFIRMED_BY, REPORTED_BY = "confirmed_by", "reported_by"
 """In a statement's metadata: the user who said it or agreed to it, or else the assistant that
 reported it of work that the user had asked for."""
@@ -35,9 +39,12 @@ RESTATES, UPDATES, MAY_UPDATE, FINISHES = "restates", "updates", "may_update", "
 """The relations of a link from a statement to an earlier thought. None of them hides a thought."""
 
 
-def callers_metadata(statement: Any) -> dict[str, Any]:
-    """A statement's metadata without what reflection has added: what `observe` was given."""
-    return {k: v for k, v in statement.metadata.items() if k not in (CONFIRMED_BY, REPORTED_BY)}
+def selecting_metadata(row: Any) -> dict[str, Any]:
+    """The metadata by which a caller finds a statement, or a memory that mem0's client added."""
+    if row.stage not in DRAWN and row.source != BY_MEM0:
+        return {}
+    added = CONFIRMED_BY, REPORTED_BY, UPDATED_AT
+    return {key: value for key, value in row.metadata.items() if key not in added}
 
 
 def vouched_for(row: Any, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from thoughtline.errors import InvalidInput, shown
 from thoughtline.interfaces.mcp.server import build_server
 from thoughtline.interfaces.web import openapi, probes, rest
 from thoughtline.interfaces.web.guards import Guard
+from thoughtline.interfaces.web.mem0.routes import mem0_routes
 from thoughtline.interfaces.web.rest import fail, respond
 from thoughtline.interfaces.web.site.auth import TokenAuth
 from thoughtline.interfaces.web.site.router import site_routes
@@ -96,6 +97,7 @@ def build_app(memory: Memory, host: str) -> Starlette:
     }
     if guard.oauth:
         guarded |= {path: {"GET": answer} for path, answer in guard.oauth.routes().items()}
+    guarded |= mem0_routes(guard)
     for each in all_operations().values():
         guarded.setdefault(each.path, {})[each.method] = partial(perform, each)
     routes = [

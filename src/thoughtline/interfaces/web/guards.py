@@ -54,7 +54,7 @@ class Guard:
                 raise InvalidInput("project is given more than once. A call works on one project.")
             view = view.using(project=projects[0]) if projects else view
         except (InvalidInput, Forbidden):
-            self._limit.count_call(view.actor, NO_PROJECT)
+            self.count_outside_projects(view)
             raise
         project = NO_PROJECT if store_of(view).lacks_project else view.project
         self._limit.count_call(view.actor, project)
@@ -79,6 +79,10 @@ class Guard:
                 challenge = self.oauth.challenge("invalid_token" if is_sent else None)
                 raise HTTPException(401, str(error), challenge) from None
             raise
+
+    def count_outside_projects(self, view: Memory) -> None:
+        """Count a call that reached no project. It uses the database."""
+        self._limit.count_call(view.actor, NO_PROJECT)
 
     def count_anonymous(self, request: Request) -> None:
         self._limit.count_failure(request.client.host if request.client else "")

@@ -83,7 +83,7 @@ async def perform(operation: Operation, request: Request, memory: Memory) -> Res
     pairs = [pair for pair in request.query_params.multi_items() if pair[0] != "project"]
     if has_body(operation):
         check_only_project(request)
-        pairs = [*_decode(await read_body(request, memory.settings.max_body_bytes)).items()]
+        pairs = [*decode_object(await read_body(request, memory.settings.max_body_bytes)).items()]
     given: dict[str, Any] = {}
     for name, value in [*pairs, *request.path_params.items()]:
         if name == "project":
@@ -114,7 +114,7 @@ def _object(name: str, text: str) -> dict[str, Any]:
         raise InvalidInput(f'{name} must be a JSON object, like {{"a": 1}}. {error}.') from None
 
 
-def _decode(body: bytearray) -> dict[str, Any]:
+def decode_object(body: bytearray) -> dict[str, Any]:
     try:
         return msgspec.json.decode(body or b"{}", type=dict[str, Any])
     except (msgspec.MsgspecError, UnicodeError) as error:
