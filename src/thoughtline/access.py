@@ -93,7 +93,9 @@ def listed(session: Session) -> list[Token]:
 def _journal_for(session: Session, projects: Sequence[str] | None) -> Session:
     """The session that records a change to a token, so that no other user's history names it."""
     is_apps = session.lacks_project or not session.grant.has("owner")
-    return session.using(projects[0], None) if is_apps and projects else session
+    if projects and (is_apps or session.project not in projects):
+        return session.using(projects[0], None)
+    return session
 
 
 def sign_in(session: Session, secret: str) -> Session:

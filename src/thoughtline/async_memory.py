@@ -280,6 +280,7 @@ class AsyncMemory:
     unlink = _awaitable(Memory.unlink)
     erase = _awaitable(Memory.erase)
     history = _awaitable(Memory.history)
+    get_change = _awaitable(Memory.get_change)
     undo = _awaitable(Memory.undo)
     consolidate = _awaitable(Memory.consolidate)
     may_replace = _awaitable(Memory.may_replace)

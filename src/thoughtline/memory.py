@@ -758,6 +758,21 @@ class Memory:
 
         return browse.history(self._session, id, actor, action, limit, offset, cursor)
 
+    def get_change(self, change_id: str, *, limit: int | None = 100, offset: int = 0) -> Change:
+        """Get one change with a page of its edits, to read all that an undo would take back.
+
+        Args:
+            change_id: The change's id, as the history shows it, or a unique prefix of it.
+            limit: Return at most this many edits.
+            offset: Skip this many edits first.
+
+        Raises:
+            NotFound: No change has this id.
+        """
+        from thoughtline.recall import browse
+
+        return browse.change(self._session, change_id, limit, offset)
+
     def undo(self, change_id: str, *, reason: str | None = None) -> Change:
         """Restore the state before a change. The undo is a change too, and can be undone.
 
@@ -767,6 +782,7 @@ class Memory:
 
         Raises:
             NotFound: No change has this id.
+            Forbidden: The token lacks the rights that the change itself took.
             UndoBlocked: A later change touched the same data. Undo that one first.
             Conflict: The change is undone already, or cannot be undone.
         """

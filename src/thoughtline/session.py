@@ -26,7 +26,7 @@ from thoughtline.store.cache import Cache
 from thoughtline.store.database import Database
 from thoughtline.store.factory import open_database
 from thoughtline.store.former_names import names_of, present_name
-from thoughtline.store.grants import OWNER, Grant
+from thoughtline.store.grants import OWNER, Grant, rights_for
 from thoughtline.store.journal import OpenChange, Writer, writing
 from thoughtline.text.secrets import mask, mask_json
 from thoughtline.text.values import check_json, check_name, check_project, check_text
@@ -132,7 +132,7 @@ class Session:
         return dict(mask_json(checked, set() if found is None else found))
 
     def change(self, action: str, reason: str | None = None) -> OpenChange:
-        self.grant.require("write")
+        self.grant.require(rights_for(action))
         if reason is not None:
             reason = self.mask(check_text(reason, "reason", MAX_REASON))
         return OpenChange(self.project, self.actor, self.grant, action, reason)

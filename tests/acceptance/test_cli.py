@@ -124,7 +124,7 @@ def test_consolidate_review_resolve_and_undo(plain):
     assert "[newer]" in listed and "tabs" not in listed and "\x1b" not in listed
     (review,) = run_json("review")
     assert run_json("review", "resolve", review["id"][:8], "keep-a")["status"] == "replaced"
-    assert "undone" in run("review", "undo", review["id"]).stdout
+    assert "open" in run("review", "undo", review["id"]).stdout
     assert "review of" in run("history").stdout
     assert len(run_json("review", "--status", "all")) == 2
     assert "Settled: 1." in run("review", "resolve-many", "keep-both", review["id"][:8]).stdout

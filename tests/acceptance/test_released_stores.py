@@ -43,7 +43,7 @@ def test_thoughts_vectors_links_and_journal_survive(tmp_path, version):
 def test_reviews_and_their_verdicts_survive(tmp_path, version):
     with Memory.open(released(tmp_path, version), project="reviewed") as memory:
         pending, merged = memory.reviews.list()
-        assert memory.reviews.undo(merged.id).status == "undone"
+        assert memory.reviews.undo(merged.id).status == "open"
         assert memory.reviews.resolve(pending.id, "replace").status == "replaced"
         assert memory.stats().live == 3
 

@@ -8,7 +8,7 @@ from itertools import permutations
 import pytest
 from support import dangling, fill, found, python, sql, store_bytes
 
-from thoughtline import Conflict, Forbidden, InvalidInput, Memory, NotFound, UndoBlocked
+from thoughtline import Conflict, Forbidden, InvalidInput, Memory, NotFound
 from thoughtline.jobs import schedule
 from thoughtline.text.times import DAY, now
 
@@ -57,7 +57,9 @@ def test_a_run_merges_replaces_and_opens_and_undoes_exactly(memory):
     undo = memory.undo(run.change_id)
     assert state(memory) == before
     assert len(memory.reviews.list(status="undone")) == 2
-    assert memory.consolidate().change_id is None
+    again = memory.consolidate()
+    assert (again.merged, again.replaced) == (0, 0) and again.opened >= run.opened
+    memory.undo(again.change_id)
     memory.undo(undo.id)
     assert state(memory) == after
     assert memory.reviews.list(status="undone") == []
@@ -278,7 +280,7 @@ def test_each_verdict_does_what_it_says_and_undoes_exactly(rules, verdict, statu
     assert (settled.status, settled.judge, live(rules)) == (status, "reviewer", left)
     assert rules.history()[0].id == settled.change_id
     assert settled.survivor == (None if status == "kept" else rules.browse()[0].id)
-    assert rules.reviews.undo(review.id).status == "undone"
+    assert rules.reviews.undo(review.id) == review
     assert state(rules) == before
     assert rules.consolidate().reviews == []
     for change in rules.history()[2:]:  # The verdict and its undo have cancelled out.
@@ -312,8 +314,6 @@ def test_one_verdict_can_be_taken_out_of_a_run(rules):
     assert live(rules) == sorted([TABS, NPM, PNPM])
     with pytest.raises(Conflict, match="changed since"):
         rules.reviews.undo(first.id)
-    with pytest.raises(UndoBlocked):
-        rules.undo(run.change_id)
     rules.reviews.undo(second.id)
     rules.reviews.undo(first.id)
     assert state(rules) == before

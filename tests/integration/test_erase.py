@@ -184,7 +184,7 @@ def test_a_record_about_a_written_thought_stands_in_the_way_of_undoing_its_verdi
     with pytest.raises(Conflict, match="changed since"):
         judged.reviews.undo(review.id)
     judged.undo(adding)
-    assert judged.reviews.undo(review.id).status == "undone"
+    assert judged.reviews.undo(review.id).status == "open"
 
 
 def teach(memory, text="ship zanzibar", capability="deploy"):

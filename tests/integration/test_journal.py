@@ -1,7 +1,7 @@
 import pytest
-from support import dangling, fill, found, python, store_bytes
+from support import dangling, fill, found, python, sql, store_bytes
 
-from thoughtline import Conflict, NotFound, UndoBlocked
+from thoughtline import Conflict, Forbidden, NotFound, UndoBlocked
 
 
 def latest(memory):
@@ -140,3 +140,77 @@ def test_a_global_thoughts_history_tells_nothing_of_another_project(plain):
     shared, _ = plain.using(project="other").capture_many(items, reason="private meeting")
     (change,) = plain.history(shared.id)
     assert (change.project, change.reason, change.edit_count) == (None, None, 1)
+
+
+ADMINS = {
+    "define": lambda memory: memory.taxonomy.define("web"),
+    "promote": lambda memory: memory.taxonomy.promote("db"),
+    "rename": lambda memory: memory.taxonomy.rename("db", "storage"),
+    "move": lambda memory: memory.taxonomy.move("db", "ops"),
+    "merge": lambda memory: memory.taxonomy.merge("db", "ops"),
+    "new version": lambda memory: memory.taxonomy.new_version(),
+    "reset": lambda memory: memory.intents.reset(),
+    "rename project": lambda memory: memory.projects.rename("shop", "store"),
+    "keep turns": lambda memory: memory.projects.keep_turns("shop", 30),
+}
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize("name", ADMINS)
+def test_an_undo_and_a_redo_need_the_rights_of_what_they_undo(plain, name):
+    plain.capture("We use PostgreSQL", topics=["db", "ops"])
+    plain.intents.record("ship it", "deploy", state="filled")
+    writer, admin = (
+        plain.sign_in(plain.tokens.create(rights, rights=rights, all_projects=True).secret)
+        for rights in ("write", "admin")
+    )
+    with pytest.raises(Forbidden, match="admin rights"):
+        ADMINS[name](writer)
+    ADMINS[name](admin)
+    admin = admin.using(project="shop")
+    (change,) = admin.history(limit=1)
+    writer = writer.using(project=admin.project)
+    for _ in range(2):
+        assert change.undo_needs == "admin"
+        with pytest.raises(Forbidden, match="admin rights"):
+            writer.undo(change.id)
+        change = admin.undo(change.id)
+
+
+def test_a_token_is_noted_only_where_it_may_be_known(plain, db):
+    shop, lab = (
+        plain.sign_in(plain.tokens.create(name, projects=[project]).secret)
+        for name, project in (("ana", "shop"), ("ben", "lab"))
+    )
+    plain.tokens.create("cleo", projects=["lab"])
+    plain.tokens.revoke("cleo")
+
+    def named(memory):
+        return [(e.after or e.before)["name"] for c in memory.history() for e in c.edits]
+
+    assert (named(shop), named(lab)) == (["ana"], ["cleo", "cleo", "ben"])
+    for table in ("changes", "edits"):  # As earlier releases noted them.
+        sql(db, f"UPDATE {table} SET project = 'shop'")
+    assert (named(shop), len(named(plain))) == (["ana"], 4)
+    with pytest.raises(Forbidden):
+        shop.get_change(plain.history()[0].id)
+
+
+def test_every_edit_of_a_change_can_be_read(plain):
+    plain.capture_many({"content": f"Note {n}"} for n in range(45))
+    (change,) = plain.history()
+    pages = [plain.get_change(change.id[:8], limit=20, offset=n) for n in (0, 20, 40, 60)]
+    assert pages[0] == change and {page.edit_count for page in pages} == {45}
+    assert [e.after["content"] for page in pages for e in page.edits] == [
+        f"Note {n}" for n in range(45)
+    ]
+
+
+def test_the_edit_of_a_topic_names_it_and_its_successor_even_when_both_are_gone(plain):
+    plain.capture("We use PostgreSQL", topics=["db", "storage"])
+    merge = plain.taxonomy.merge("db", "storage").change_id
+    plain.undo(merge)
+    (edit,) = (
+        e for e in plain.get_change(merge).edits if e.before and "successor" in (e.after or {})
+    )
+    assert (edit.before["path"], edit.after["successor"]) == ("db", "storage")

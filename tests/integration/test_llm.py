@@ -76,10 +76,9 @@ def test_a_verdict_is_applied_once_and_undoes_exactly(judged, llm, texts, answer
     (review,) = judged.reviews.list()
     assert (review.status, review.judge, live(judged)) == (status, "llm", left)
     assert (run.llm_calls, run.notice, run.reviews) == (1, None, [review])
-    if run.change_id:
-        judged.undo(run.change_id)
+    judged.undo(run.change_id)
     assert judged.browse(include_hidden=True) == before
-    assert judged.consolidate().llm_calls == 0
+    assert judged.consolidate().llm_calls == (status == "open")
 
 
 @pytest.mark.on("sqlite")
@@ -127,7 +126,7 @@ def test_a_failure_leaves_the_pair_queued(judged, llm, texts, answer, notice):
     with Memory.open(**NO_MODELS, **llm.settings, llm_timeout=patience) as own:
         run = own.consolidate()
     assert notice in run.notice
-    assert (run.change_id, len(llm.requests), live(judged)) == (None, 1, texts)
+    assert (run.opened, len(llm.requests), live(judged)) == (1, 1, texts)
     assert [(r.status, r.judge) for r in judged.reviews.list()] == [("open", "local")]
     llm.answer = merging(TWINS[0]) if texts is TWINS else settling()
     assert judged.consolidate().change_id
@@ -150,7 +149,7 @@ def test_the_llm_retires_no_turn_and_nothing_confirmed(judged, llm):
     judged.set_outcome(fill(judged, [THIRTY, SIXTY])[0].id, "confirmed")
     llm.answer = settling()
     run = judged.consolidate()
-    assert (run.llm_calls, run.opened, run.change_id) == (1, 2, None)
+    assert (run.llm_calls, run.opened, run.replaced) == (1, 2, 0)
 
 
 def test_parallel_runs_ask_about_each_pair_once(judged, llm):
@@ -176,7 +175,19 @@ def test_an_answer_about_thoughts_that_changed_meanwhile_is_dropped(judged, llm,
             "say again": lambda: judged.capture(THIRTY),
         }[meanwhile]()
         llm.answering.set()
-    assert running.result().change_id is None
+    assert running.result().replaced == 0 and "llm" not in {r.judge for r in judged.reviews.list()}
+
+
+@pytest.mark.parametrize("how", ["verdict", "run"])
+def test_the_llm_is_not_asked_again_once_its_verdict_is_undone(judged, llm, how):
+    fill(judged, [THIRTY, SIXTY])
+    llm.answer = 500
+    (review,) = judged.consolidate().reviews
+    llm.answer = settling()
+    run = judged.consolidate()
+    judged.reviews.undo(review.id) if how == "verdict" else judged.undo(run.change_id)
+    assert (judged.consolidate().llm_calls, live(judged)) == (0, [THIRTY, SIXTY])
+    assert judged.reviews.get(review.id).status == "open"
 
 
 def test_the_claim_of_a_killed_run_holds_until_it_runs_out(judged, llm, db):

@@ -30,7 +30,7 @@ def test_every_open_review_is_settled_in_one_change_that_undo_takes_back(memory)
     assert (change.id, change.reason) == (result.change_id, "Raised in February")
     memory.undo(result.change_id)
     assert values(memory) == ["30"] * 3 + ["60"] * 3
-    assert len(memory.reviews.resolve_many("keep-both", every="undone").settled) == 3
+    assert len(memory.reviews.resolve_many("keep-both", every="open").settled) == 3
 
 
 def test_only_the_named_reviews_are_settled_and_one_of_them_can_be_undone(memory):
@@ -39,7 +39,7 @@ def test_only_the_named_reviews_are_settled_and_one_of_them_can_be_undone(memory
     assert sorted(result.settled) == sorted([first, second])
     memory.reviews.undo(first)
     statuses = [memory.reviews.get(id).status for id in (first, second, third)]
-    assert statuses == ["undone", "replaced", "open"]
+    assert statuses == ["open", "replaced", "open"]
 
 
 def test_a_review_that_an_earlier_verdict_outdates_is_skipped_with_the_reason(memory):

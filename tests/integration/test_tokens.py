@@ -34,7 +34,7 @@ def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(plain, db):
     refused(Conflict, [plain.tokens.create, "ci"])
     assert "revoked" in run("tokens", "revoke", "ci").stdout
     refused(Unauthorized, [plain.sign_in, secret], [plain.sign_in, ""])
-    refused(Conflict, [plain.undo, plain.history()[0].id])
+    refused(Conflict, [(own := plain.using(project="a")).undo, own.history()[0].id])
     assert plain.tokens.create("ci").secret != secret
 
 
@@ -168,5 +168,5 @@ def test_an_admin_manages_only_the_tokens_that_reach_no_further(plain):
     assert [each.name for each in admin.list()] == ["ops", "phone"]
     admin.revoke("phone")
     refused(Unauthorized, [plain.sign_in, phone.secret])
-    assert plain.using(project="ana").history() == []
+    assert [c.edits[0].after for c in plain.using(project="ana").history()] == [{"name": "ana"}]
     assert len(plain.using(project="bob").history(actor="ops")) == 2

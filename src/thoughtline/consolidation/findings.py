@@ -184,7 +184,7 @@ MAX_NEW_REVIEWS = 3
 """The most reviews that one thought can open in a run, nearest neighbours first."""
 
 _REVIEWED = Prepared(
-    select(*reviews.c["a_key", "b_key", "fingerprints", "status"]).where(
+    select(*reviews.c["a_key", "b_key", "fingerprints", "status", "change_id"]).where(
         or_(among(reviews.c.a_key), among(reviews.c.b_key))
     )
 )
@@ -259,7 +259,8 @@ def examine(
     with session.database.read() as connection:
         earlier = _REVIEWED.rows(connection, keys=[key, *(other.row.key for other in near)])
     reviewed = {row[:3] for row in earlier}
-    restored = {each for row in earlier if row.status == "undone" for each in row[:2]}
+    undone = (row for row in earlier if row.change_id and row.status in ("undone", "open"))
+    restored = {each for row in undone for each in row[:2]}
     findings, unsure = [], 0
     for other in near:
         a, b = sorted([own, other.row], key=lambda row: row.key)

@@ -173,6 +173,7 @@ def _claim(session: Session, scope: str, started: int) -> tuple[AnyRow, AnyRow, 
             reviews.c.project == scope,
             reviews.c.status == "open",
             reviews.c.judge.not_in([LlmJudge.name, stored.AGENT]),
+            reviews.c.change_id.is_(None),
             stored.status(View(scope)) == "open",
             or_(lease_end < started, lease_end > now() + DAY),  # Or the clock was set back.
             *(side.c.kind != "turn" for side in (stored.A, stored.B)),

@@ -1,12 +1,12 @@
 """The job `recheck`: withdraws the open reviews of documents that the rules do not bear out.
 
 An earlier release opened such reviews, and so does this one for a record that is superseded later.
-Opening a review is not journalled, and neither is withdrawing it: no thought changes.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sqlalchemy import delete, or_, select, update
+from sqlalchemy import or_, select
 
 from thoughtline.consolidation.findings import both_hold, existing_rows, to_pair
 from thoughtline.consolidation.judge import LocalJudge, Opinion
@@ -14,7 +14,8 @@ from thoughtline.derived import Derived, Task
 from thoughtline.jobs.follower import follow
 from thoughtline.records import Progress
 from thoughtline.session import Session
-from thoughtline.store import feed
+from thoughtline.store import feed, review_edits
+from thoughtline.store.journal import OpenChange, writing
 from thoughtline.store.origins import is_document_part
 from thoughtline.store.reviews import PAIRS, A, B, fingerprints
 from thoughtline.store.rows import AnyRow, chunks
@@ -23,11 +24,12 @@ from thoughtline.store.tables import reviews
 EDITION = 1
 """Raise it when the rules for documents become stricter, and every project is checked again."""
 BATCH = 200
+JOB_ACTOR = "job:recheck"
 
 _UNANSWERED = reviews.c.status == "open", reviews.c.judge == LocalJudge.name
 
 
-def recheck(session: Session, scope: str, progress: Progress | None) -> int:
+def recheck(session: Session, change: OpenChange, scope: str, progress: Progress | None) -> int:
     """Judge a scope's open reviews of documents by the rules. Return how many were withdrawn."""
     is_imported = or_(A.c.origin.is_not(None), B.c.origin.is_not(None))
     query = select(reviews).select_from(PAIRS).where(reviews.c.project == scope, is_imported)
@@ -35,7 +37,7 @@ def recheck(session: Session, scope: str, progress: Progress | None) -> int:
         waiting = connection.execute(query.where(*_UNANSWERED)).all()
     withdrawn = done = 0
     for batch in chunks(waiting, BATCH):
-        withdrawn += _write(session, scope, _judge_again(session, batch))
+        withdrawn += _write(session, change, scope, _judge_again(session, batch))
         if progress:
             progress("Checking reviews", done := done + len(batch), len(waiting))
     return withdrawn
@@ -57,28 +59,29 @@ def _judge_again(session: Session, batch: Sequence[AnyRow]) -> list[tuple[AnyRow
     return changed
 
 
-def _write(session: Session, scope: str, changed: list[tuple[AnyRow, Opinion | None]]) -> int:
+def _write(
+    session: Session, change: OpenChange, scope: str, changed: list[tuple[AnyRow, Opinion | None]]
+) -> int:
     if not changed:
         return 0
     withdrawn = 0
-    with session.database.write(scope or None) as connection:
+    with writing(session.database, change, confined=bool(scope)) as writer:
         for review, opinion in changed:
             same = reviews.c.key == review.key, reviews.c.fingerprints == review.fingerprints
-            if opinion:
-                values = {
-                    "kind": opinion.kind,
-                    "verdict": opinion.verdict,
-                    "reason": opinion.reason,
-                }
-                connection.execute(update(reviews).where(*same, *_UNANSWERED).values(values))
-            else:
-                withdrawn += connection.execute(delete(reviews).where(*same, *_UNANSWERED)).rowcount
+            row = writer.connection.execute(select(reviews).where(*same, *_UNANSWERED)).first()
+            if row and opinion:
+                advice = {name: getattr(opinion, name) for name in ("kind", "verdict", "reason")}
+                review_edits.amend(writer, row, advice)
+            elif row:
+                review_edits.withdraw(writer, row)
+                withdrawn += 1
     return withdrawn
 
 
 def _recheck_changed(session: Session, progress: Progress) -> None:
     def visit(scope: str, _: int | None) -> bool:
-        recheck(session, scope, progress)
+        own = replace(session, project=scope or session.project, actor=JOB_ACTOR)
+        recheck(own, own.change("recheck"), scope, progress)
         return True
 
     follow(session, f"recheck {EDITION}", [feed.THOUGHT], visit)

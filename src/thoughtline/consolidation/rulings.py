@@ -4,16 +4,16 @@ Judges work outside any transaction. So each write first checks that the two tho
 the judge saw them, and that no other process has settled the pair.
 """
 
-import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select
 
 from thoughtline.consolidation import verdicts
 from thoughtline.consolidation.findings import DryRunState, Finding, is_eligible
 from thoughtline.records import Review
 from thoughtline.session import Session
+from thoughtline.store import review_edits
 from thoughtline.store.journal import Writer
 from thoughtline.store.reviews import MAX_QUOTED, by_recency, find_review, fingerprints, to_review
 from thoughtline.store.rows import THOUGHTS, AnyRow
@@ -62,15 +62,11 @@ def record(
     if verdict and opinion.statement:
         verdict = verdicts.plan(a, b, opinion.kind, verdict, opinion.statement).verdict
     values: dict[str, Any] = {"judge": judge, "verdict": verdict, "reason": ruling.reason}
-    if not is_queued:
-        values |= {"kind": opinion.kind, "status": "open", "similarity": finding.similarity}
-        values |= {"fingerprints": fingerprints(a, b), "opened_at": now()}
-        values |= {"change_id": None, "claimed_until": 0}
-    if row:
-        statement: Any = update(reviews).filter_by(key=row.key)
+    if row and is_queued:
+        row = review_edits.amend(writer, row, values)
     else:
-        statement = insert(reviews).values(id=str(uuid.uuid4()), project=a.project, **pair)
-    row = connection.execute(statement.values(**values).returning(reviews)).one()
+        values |= {"kind": opinion.kind, "similarity": finding.similarity}
+        row = review_edits.open_review(writer, row, a, b, values)
     if ruling.plan:
         verdicts.apply(session, writer, row, ruling.plan, judge, ruling.reason)
     return to_review(find_review(connection, session.project, row.id))

@@ -105,7 +105,7 @@ def _consolidate_changed(session: Session, progress: Progress) -> None:
 
 
 def _has_reviews_for_llm(session: Session, scope: str) -> bool:
-    waiting = select(reviews.c.key).filter_by(project=scope, status="open")
+    waiting = select(reviews.c.key).filter_by(project=scope, status="open", change_id=None)
     with session.database.read() as connection:
         is_for_the_llm = reviews.c.judge.not_in([LlmJudge.name, AGENT])
         return bool(connection.scalar(waiting.where(is_for_the_llm).limit(1)))
@@ -144,7 +144,7 @@ class _Run:
         with observed("consolidate"):
             for scope in scopes:
                 if not self._dry_run:
-                    self._withdrawn += recheck(self._session, scope, self._progress)
+                    self._withdrawn += recheck(self._session, self._change, scope, self._progress)
                 self._examine(scope)
             if ask_llm and self._session.chat and not self._dry_run:
                 take_turns([*map(self.llm_calls, scopes)])

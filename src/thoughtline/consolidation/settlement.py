@@ -4,25 +4,23 @@ Each judgement is stored as a review, which keeps its reason and stops the pair 
 about again. One that needs a person stays open.
 """
 
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import get_args
 
 import msgspec
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, select
 
 from thoughtline.consolidation import findings, offers, verdicts
 from thoughtline.errors import Conflict, Forbidden, InvalidInput, NotFound
 from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import SHORT_ID, Judgement, ReviewKind, Settled, Settlement, Verdict
 from thoughtline.session import MAX_REASON, Session
-from thoughtline.store import stages
+from thoughtline.store import review_edits, stages
 from thoughtline.store.journal import Writer, writing
 from thoughtline.store.reviews import AGENT, REVIEWER, by_recency, fingerprints
 from thoughtline.store.rows import AnyRow, find_thought
 from thoughtline.store.tables import changes, edits, links, reviews, thoughts
-from thoughtline.text.times import now
 from thoughtline.text.values import check_choice, check_text
 
 MAX_ANSWERS = 100
@@ -170,20 +168,16 @@ def _settle(
     kind, chosen = _plan(session, connection, word, new, old)
     objection = _objection(session, connection, chosen)
     said = _describe(pair, reason)
-    values: dict[str, Any] = {"kind": kind if word != "new" or not standing else standing.kind}
-    if objection or not standing:
-        values |= {"status": "open", "judge": AGENT, "verdict": chosen.verdict}
-        values |= {"fingerprints": fingerprints(a, b), "opened_at": now(), "change_id": None}
-        values |= {"reason": f"{said} Left open. {objection}", "claimed_until": 0}
-    if known:
-        statement: Any = update(reviews).filter_by(key=known.key)
+    kind = standing.kind if standing and word == "new" else kind
+    if standing and not objection:
+        review = standing
     else:
-        ends = {"a_key": a.key, "b_key": b.key}
-        statement = insert(reviews).values(id=str(uuid.uuid4()), project=a.project, **ends)
-    review = connection.execute(statement.values(**values).returning(reviews)).one()
+        advice = {"kind": kind, "judge": AGENT, "verdict": chosen.verdict}
+        advice["reason"] = f"{said} Left open. {objection}" if objection else said
+        review = review_edits.open_review(writer, known, a, b, advice)
     if objection:
         return Settled(*about, "review", f"{objection} The user decides.", review.id)
-    verdicts.apply(session, writer, review, chosen, AGENT, said)
+    verdicts.apply(session, writer, review, chosen, AGENT, said, kind)
     link = {"thought_key": new.key, "relation": word, "other_key": old.key}
     if word in ("retracts", "finishes") and not connection.scalar(select(links).filter_by(**link)):
         writer.insert(links, new.project, [link])

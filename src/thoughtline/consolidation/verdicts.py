@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, insert, or_, select, update
+from sqlalchemy import Connection, insert, or_, select
 
 from thoughtline.records import ReviewKind, ReviewStatus, Verdict
 from thoughtline.session import Session
+from thoughtline.store import review_edits
 from thoughtline.store.journal import Writer
 from thoughtline.store.origins import is_document_part
 from thoughtline.store.reviews import by_recency
@@ -91,15 +92,18 @@ def _is_weak(new: AnyRow, old: AnyRow) -> bool:
 
 
 def apply(
-    session: Session, writer: Writer, review: AnyRow, chosen: Plan, judge: str, reason: str | None
+    session: Session,
+    writer: Writer,
+    review: AnyRow,
+    chosen: Plan,
+    judge: str,
+    reason: str | None,
+    kind: ReviewKind | None = None,
 ) -> None:
     """Settle the review and apply the plan. The review is journalled first, to guide undo."""
     settled = {"status": chosen.status, "judge": judge, "verdict": chosen.verdict}
-    settled["change_id"] = writer.change.id
-    own = update(reviews).where(reviews.c.key == review.key)
-    writer.connection.execute(own.values(reason=reason, **settled))
-    before = {name: getattr(review, name) for name in settled}
-    writer.record(reviews, review.project, review.key, before, settled, review.a_key, review.b_key)
+    settled |= {"change_id": writer.change.id, "kind": kind or review.kind}
+    review_edits.amend(writer, review, settled | {"reason": reason}, always=[*settled, "reason"])
     doubts = doubtful_links(writer.connection, review.a_key, review.b_key)
     writer.delete(links, review.project, doubts)
     if not chosen.losers:

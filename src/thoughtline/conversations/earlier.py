@@ -12,6 +12,7 @@ from thoughtline.store import stages
 from thoughtline.store.journal import Writer
 from thoughtline.store.origins import words_of
 from thoughtline.store.prepared import among
+from thoughtline.store.review_edits import IS_UNSETTLED
 from thoughtline.store.rows import AnyRow, load_rows
 from thoughtline.store.stages import BY_LLM
 from thoughtline.store.tables import changes, edits, links, thoughts
@@ -91,6 +92,7 @@ def _untouched(connection: Connection, project: str, keys: Sequence[int]) -> set
         edits.c.thought_key == thoughts.c.key,
         changes.c.key == edits.c.change_key,
         changes.c.action.not_in(_AUTOMATIC),
+        ~IS_UNSETTLED,
     )
     query = select(thoughts).where(among(thoughts.c.key, values=keys), View(project).live())
     rows = connection.execute(query.where(thoughts.c.stage.in_(stages.DRAWN), ~by_a_person))

@@ -1,6 +1,5 @@
 """Stores drawn statements, with their links to their turns and to earlier statements."""
 
-import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from thoughtline.session import Session
 from thoughtline.store.erase import erased_among
 from thoughtline.store.former_names import names_of
 from thoughtline.store.journal import Writer
-from thoughtline.store.reviews import fingerprints
+from thoughtline.store.review_edits import open_review
 from thoughtline.store.rows import AnyRow, load_rows
 from thoughtline.store.stages import (
     BY_LLM,
@@ -29,7 +28,7 @@ from thoughtline.store.stages import (
 )
 from thoughtline.store.tables import derivations, links, reviews, thoughts
 from thoughtline.store.visibility import View
-from thoughtline.text.times import now, to_datetime
+from thoughtline.text.times import to_datetime
 from thoughtline.thoughts.capture import Draft, draft, record_sighting, store
 from thoughtline.transfer.formats.turns import ASSISTANT, USER
 from thoughtline.transfer.intake import origin_of
@@ -71,23 +70,21 @@ def store_statement(session: Session, writer: Writer, drawn: Drawn) -> bool:
         if (key := other.key if isinstance(other, Drawn) else other) and key != row.key:
             _link(writer, row, relation, key)
     for key in drawn.disputes:
-        _open_review(connection, row, key, drawn.reason)
+        _open_review(writer, row, key, drawn.reason)
     return bool(unlinked)
 
 
-def _open_review(connection: Connection, row: AnyRow, other: int, reason: str) -> None:
+def _open_review(writer: Writer, row: AnyRow, other: int, reason: str) -> None:
     """Leave it to a person. With the LLM as its judge, consolidation does not ask the LLM again."""
     both = select(thoughts).where(thoughts.c.key.in_([row.key, other])).order_by(thoughts.c.key)
-    pair = connection.execute(both).all()
+    pair = writer.connection.execute(both).all()
     if len(pair) < 2:
         return
     keys = {"a_key": pair[0].key, "b_key": pair[1].key}
-    if not connection.scalar(select(reviews.c.key).filter_by(**keys)):
+    if not writer.connection.scalar(select(reviews.c.key).filter_by(**keys)):
         why = f"It would retire what a user captured, pinned or corrected. {reason}".strip()
-        values = {"kind": "contradiction", "status": "open", "judge": LlmJudge.name, "reason": why}
-        values |= {"id": str(uuid.uuid4()), "fingerprints": fingerprints(*pair)}
-        opened = {"project": row.project, "opened_at": now(), "claimed_until": 0}
-        connection.execute(insert(reviews).values(**keys, **values, **opened))
+        advice = {"kind": "contradiction", "judge": LlmJudge.name, "reason": why}
+        open_review(writer, None, pair[0], pair[1], advice)
 
 
 def _draft(session: Session, drawn: Drawn) -> Draft | None:

@@ -94,6 +94,8 @@ class Reviews(Facade):
     def undo(self, id: str, *, reason: str | None = None) -> Review:
         """Take one verdict back, even if a consolidation run gave it together with others.
 
+        The review waits again, with the judge's advice. The rest of the run can still be undone.
+
         Args:
             id: The review's id, or a unique prefix of it.
             reason: Why the change is made. The journal keeps it.

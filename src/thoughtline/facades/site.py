@@ -6,7 +6,7 @@ from typing import Any
 
 from thoughtline.jobs import status
 from thoughtline.recall import browse, explanation, stats
-from thoughtline.records import Change, JobBoard, Journal, Listing, Overview, Rights, Sort, Standing
+from thoughtline.records import JobBoard, Journal, Listing, Overview, Rights, Sort, Standing
 from thoughtline.session import Session
 
 
@@ -57,9 +57,6 @@ class Inspection:
     ) -> Journal:
         """A page of the history, with the actors and actions that it can be filtered by."""
         return browse.journal(self._session, actor, action, limit, offset)
-
-    def change(self, id: str) -> Change:
-        return browse.change(self._session, id)
 
     def board(self) -> JobBoard:
         """Each schedule with its last run, what is running, the queue's counts, and warnings."""

@@ -172,7 +172,6 @@ def prune(
 
 
 def reset(session: Session, reason: str | None) -> Pruned:
-    session.grant.require("admin")
     with session.write("reset_intents", reason) as writer:
         connection, project = writer.connection, session.project
         removed = graph_in(session, connection).intents(now())

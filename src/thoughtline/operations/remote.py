@@ -121,6 +121,8 @@ _EXPOSED = [
     _rest("thought_facets", Memory.facets, "reads", "GET /v1/facets"),
     _rest("list_changes", Memory.history, "reads", "GET /v1/changes",
         defaults={"limit": 20}, into=_cursor_page("ChangePage", "changes", records.Change)),
+    _rest("get_change", Memory.get_change, "reads", "GET /v1/changes/{id}",
+        aliases={"change_id": "id"}),
 
     # Changing thoughts
     expose("capture_thought", Memory.capture, "adds", "POST /v1/thoughts",

@@ -1,12 +1,13 @@
 """Reads without ranking: one thought, a filtered and sorted page of them, or the journal."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 from sqlalchemy import Connection, func, not_, or_, select
 
+from thoughtline.errors import Forbidden
 from thoughtline.index.metadata_cache import MetadataCache, Rows
 from thoughtline.index.pool import OUTCOMES
 from thoughtline.recall import cursors
@@ -25,7 +26,13 @@ from thoughtline.records import (
     Validity,
 )
 from thoughtline.session import Session
-from thoughtline.store.history import list_changes, load_change
+from thoughtline.store.history import (
+    find_change,
+    foreign_tokens,
+    list_changes,
+    load_edits,
+    to_changes,
+)
 from thoughtline.store.prepared import among
 from thoughtline.store.rows import (
     THOUGHTS,
@@ -120,8 +127,10 @@ def history(
     before = None if cursor is None else cursors.decode(cursors.CHANGES, cursor, offset)[0]
     one_more = None if limit is None else limit + 1
     with session.database.read() as connection:
+        project = session.project
+        hidden = foreign_tokens(connection, project, session.grant)
         found = list_changes(
-            connection, session.project, one_more, offset, equal, thought_id, count_to, before
+            connection, project, one_more, offset, equal, thought_id, count_to, before, hidden
         )
         page = Page(found[:limit])
         if 0 < len(page) < len(found):
@@ -150,9 +159,14 @@ def journal(
     return Journal(page, actors, actions)
 
 
-def change(session: Session, change_id: str) -> Change:
+def change(session: Session, change_id: str, limit: int | None, offset: int) -> Change:
+    check_page(limit, offset)
     with session.database.read() as connection:
-        return load_change(connection, session.project, change_id)
+        row = find_change(connection, session.project, change_id)
+        if row.key in foreign_tokens(connection, session.project, session.grant):
+            raise Forbidden("That change concerns a project that this token is not for.")
+        (found,) = to_changes(connection, session.project, [row])
+        return replace(found, edits=load_edits(connection, session.project, row.key, limit, offset))
 
 
 def openings(session: Session, ids: Iterable[str]) -> dict[str, str]:

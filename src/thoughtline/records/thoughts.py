@@ -140,5 +140,7 @@ class Change:
     undone_by: str | None
     """The ID of the undo that currently reverts this change."""
     edits: list[Edit]
-    """The first few edits. `edit_count` is their total number."""
+    """The first few edits, or the page that was asked for. `edit_count` is their total number."""
     edit_count: int
+    undo_needs: Literal["read", "write", "admin"] | None = field(default=None, kw_only=True)
+    """The rights that it takes to undo it. None if it is final, or only a record."""

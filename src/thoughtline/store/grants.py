@@ -11,6 +11,18 @@ from thoughtline.store.tables import GLOBAL
 Level = Rights | Literal["owner"]
 _LEVELS = ("read", "write", "admin", "owner")
 
+ADMIN_ACTIONS = {
+    *("define_topic", "promote_topic", "rename_topic", "move_topic", "merge_topics"),
+    *("new_version", "import_skos", "reset_intents"),
+    *("rename_project", "merge_project", "keep_turns"),
+}
+"""The journal's actions that only an admin may take or undo."""
+
+
+def rights_for(action: str) -> Rights:
+    """The rights that it takes to make a change with this action, and so to undo it."""
+    return "admin" if action in ADMIN_ACTIONS else "write"
+
 
 @dataclass(frozen=True, slots=True)
 class Grant:

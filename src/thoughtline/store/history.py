@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Table, cast, delete, func, or_
 from thoughtline.errors import NotFound
 from thoughtline.records import Change, Edit
 from thoughtline.store.former_names import is_name_of, names_of
+from thoughtline.store.grants import Grant, rights_for
 from thoughtline.store.prepared import among, pinned
 from thoughtline.store.rows import AnyRow, chunks, find_thought, id_starts_with, newest, only
 from thoughtline.store.tables import (
@@ -21,6 +22,7 @@ from thoughtline.store.tables import (
     intent_events,
     plugin_records,
     thoughts,
+    tokens,
 )
 from thoughtline.text.times import NEVER, to_datetime
 
@@ -43,10 +45,11 @@ _SUBJECTS = {
     "former_names": "former_name",
     "retentions": "retention",
 }
-_TIMES = {"at", "seen_at", "valid_until", "superseded_at"}
+_TIMES = {"at", "seen_at", "valid_until", "superseded_at", "opened_at"}
 _REFERENCES = {"superseded_by": "superseded_by", "other_key": "other_id"}
 _TABLES = {"record": plugin_records, "event": intent_events}
 _INTERNAL = {"thought_key", "fingerprint", "origin", "document", "triples"}
+_INTERNAL |= {"a_key", "b_key", "fingerprints", "claimed_until"}
 
 
 def edited_field(name: str) -> ColumnElement[Any]:
@@ -84,13 +87,16 @@ def list_changes(
     about: str | None = None,
     count_to: int | None = None,
     before: int | None = None,
+    hidden: Collection[int] = (),
 ) -> list[Change]:
     """A project's changes, newest first.
 
     `equal` filters by column values, and `about` by the id of a thought, record or intent event.
-    `before` is the key of a change, and leaves out that one and all later ones.
+    `before` is the key of a change, and leaves out that one and all later ones. `hidden` holds the
+    keys of other changes to leave out.
     """
     earlier = [] if before is None else [changes.c.key < before]
+    earlier += [~among(changes.c.key, values=[*hidden])] if hidden else []
     columns = {changes.c[name]: value for name, value in equal.items()}
     seen = None
     query = select(changes).where(*earlier).order_by(changes.c.key.desc())
@@ -113,6 +119,23 @@ def list_changes(
     ]
 
 
+def foreign_tokens(connection: Connection, project: str, grant: Grant) -> set[int]:
+    """The keys of a project's changes that name a token of none of the caller's projects.
+
+    Earlier releases journalled a token in whichever project the command was run.
+    """
+    if grant.projects is None:
+        return set()
+    query = select(changes.c.key, tokens.c.projects).where(
+        changes.c.project.in_(names_of(connection, project)),
+        changes.c.action.in_(["create_token", "revoke_token"]),
+        edits.c.change_key == changes.c.key,
+        tokens.c.key == edits.c.row_key,
+    )
+    found = connection.execute(query)
+    return {key for key, theirs in found if theirs and not any(map(grant.sees, theirs))}
+
+
 def find_change(connection: Connection, project: str, prefix: str) -> AnyRow:
     query = select(changes).where(
         id_starts_with(changes.c.id, prefix, "change"),
@@ -123,6 +146,15 @@ def find_change(connection: Connection, project: str, prefix: str) -> AnyRow:
 
 def load_change(connection: Connection, project: str, change_id: str) -> Change:
     return to_changes(connection, project, [find_change(connection, project, change_id)])[0]
+
+
+def load_edits(
+    connection: Connection, project: str, change_key: int, limit: int | None, offset: int
+) -> list[Edit]:
+    """A page of a change's edits, in the order in which they were made."""
+    query = select(edits).where(pinned(edits.c.change_key, change_key), _visible(project))
+    query = query.order_by(edits.c.change_key, edits.c.key).limit(limit).offset(offset)
+    return _to_edits(connection, connection.execute(query).all())
 
 
 def find_named(connection: Connection, project: str, prefix: str) -> tuple[str, AnyRow]:
@@ -183,22 +215,18 @@ def to_changes(
     """
     seen = seen or [_visible(project)]
     first, totals = _first_edits(connection, [row.key for row in rows], seen, count_to)
-    ids = ids_in_journal(
-        connection, {key for e in first for key in (e.thought_key, e.other_key) if key}
-    )
-    paths, shown = _concept_paths(connection, first), defaultdict(list)
-    for edit in first:
-        before, after = _public(edit.before, ids), _public(edit.after, ids)
-        subject = _SUBJECTS[edit.table_name]
-        if subject == "concept" and before and edit.row_key in paths:
-            before.setdefault("path", paths[edit.row_key])
-        shown[edit.change_key].append(Edit(subject, ids.get(edit.thought_key), before, after))
+    shown = defaultdict(list)
+    for stored, edit in zip(first, _to_edits(connection, first), strict=True):
+        shown[stored.change_key].append(edit)
 
     chain_of = chains(connection, {row.root_key or row.key for row in rows})
     records, scopes = [], [*names_of(connection, project), GLOBAL]
     for row in rows:
-        chain = [link.id for link in chain_of[row.root_key or row.key]]
+        root, *undos = chain_of[row.root_key or row.key]
+        chain = [link.id for link in (root, *undos)]
         place = chain.index(row.id)
+        subjects = {edit.subject for edit in shown[row.key]}
+        is_final = row.action == "erase" or subjects <= {"job", "token"}
         # Another project's change is visible only through a global thought that it touched. Hide
         # its reason and project.
         own = row.project in scopes
@@ -214,17 +242,63 @@ def to_changes(
                 undone_by=chain[-1] if (len(chain) - place) % 2 == 0 else None,
                 edits=shown[row.key],
                 edit_count=totals.get(row.key, len(shown[row.key])),
+                undo_needs=None if is_final else rights_for(root.action),
             )
         )
     return records
 
 
-def _concept_paths(connection: Connection, shown: Sequence[AnyRow]) -> dict[int, str]:
-    """The paths of edited concepts. An edit holds only changed columns, so may lack the path."""
-    if not (keys := [edit.row_key for edit in shown if edit.table_name == concepts.name]):
+def _to_edits(connection: Connection, rows: Sequence[AnyRow]) -> list[Edit]:
+    keys = {key for edit in rows for key in (edit.thought_key, edit.other_key) if key}
+    ids = ids_in_journal(connection, keys)
+    paths = _concept_paths(connection, [each for each in rows if each.table_name == concepts.name])
+    found = []
+    for edit in rows:
+        before, after = _public(edit.before, ids), _public(edit.after, ids)
+        subject = _SUBJECTS[edit.table_name]
+        for side in filter(None, (before, after)):
+            if subject == "review":
+                side["other_id"] = ids.get(edit.other_key)
+            elif subject == "concept":
+                side.setdefault("path", paths.get(edit.row_key))
+                side |= _named_concepts(side, paths)
+        found.append(Edit(subject, ids.get(edit.thought_key), before, after))
+    return found
+
+
+def _concept_paths(connection: Connection, shown: Sequence[AnyRow]) -> dict[int | str, str]:
+    """The latest paths of the concepts that these edits change or mention, by key and by id.
+
+    An edit holds only the columns that changed, and the concept may be gone.
+    """
+    if not shown:
         return {}
-    query = select(concepts.c.key, concepts.c.path).where(among(concepts.c.key, values=keys))
-    return {row.key: row.path for row in connection.execute(query)}
+    sides = [side for edit in shown for side in (edit.before, edit.after) if side]
+    ids = {side.get("successor") for side in sides} - {None}
+    ids |= {id for side in sides for _, id in side.get("links", ())}
+    keys: dict[int, str | None] = dict.fromkeys(edit.row_key for edit in shown)
+    scopes = edits.c.project.in_({GLOBAL, *(edit.project for edit in shown)})
+    for some in chunks([*ids]):
+        mentioned = select(edits.c.row_key, EDITED_ID).where(*edits_of(concepts), scopes)
+        keys |= dict(connection.execute(mentioned.where(EDITED_ID.in_(some))).all())
+    path = edited_field("path")
+    query = select(edits.c.row_key, path).where(
+        *edits_of(concepts), among(edits.c.row_key, values=[*keys]), path.is_not(None)
+    )
+    paths = dict(connection.execute(query.order_by(edits.c.key)).all())
+    return paths | {id: paths[key] for key, id in keys.items() if id and key in paths}
+
+
+def _named_concepts(values: dict[str, Any], paths: dict[int | str, str]) -> dict[str, Any]:
+    """A concept's successor, links and labels as a reader knows them: by path and by text."""
+    named: dict[str, Any] = {}
+    if successor := values.get("successor"):
+        named["successor"] = paths.get(successor, successor)
+    if "links" in values:
+        named["links"] = [f"{kind} {paths.get(id, id)}" for kind, id in values["links"]]
+    if "texts" in values:
+        named["texts"] = [text for _, text, _ in values["texts"]]
+    return named
 
 
 def _first_edits(
@@ -262,7 +336,8 @@ def _edits_about(connection: Connection, project: str, prefix: str) -> list[Any]
 def ids_in_journal(connection: Connection, keys: set[int]) -> dict[int, str]:
     """Map thought keys to ids, including thoughts that no longer exist."""
     thought_id = edited_field("id")
-    query = select(edits.c.thought_key, thought_id).where(thought_id.is_not(None))
+    is_named = edits.c.table_name + "" == thoughts.name, thought_id.is_not(None)
+    query = select(edits.c.thought_key, thought_id).where(*is_named)
     return {
         key: found
         for some in chunks(list(keys))

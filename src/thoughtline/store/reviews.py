@@ -128,5 +128,5 @@ def to_review(row: AnyRow) -> Review:
         reason=row.reason,
         survivor=row.survivor if row.present_status in ("merged", "replaced") else None,
         opened_at=to_datetime(row.opened_at),
-        change_id=row.change_id,
+        change_id=None if row.status == "open" else row.change_id,
     )

@@ -141,8 +141,8 @@ links = keyed_table(
     Index("links_by_other", "other_key"),
 )
 
-# A pair of thoughts in the order of their keys. Opening a review changes no thought and is not in
-# the journal. A verdict is, but without its reason, which may quote the thoughts.
+# A pair of thoughts in the order of their keys. `review_edits.py` writes it. An open review that
+# has a `change_id` had that change's verdict undone, so the LLM is not asked about it again.
 reviews = keyed_table(
     "reviews",
     Column("id", Bytewise, nullable=False),

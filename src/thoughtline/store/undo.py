@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, and_, exists, func, or_, select, tuple_
 
 from thoughtline.errors import Conflict, UndoBlocked
+from thoughtline.store import review_edits
+from thoughtline.store.grants import rights_for
 from thoughtline.store.history import chains, find_change
 from thoughtline.store.journal import Writer
 from thoughtline.store.origins import FILE, FORMER, is_former
@@ -17,6 +19,7 @@ from thoughtline.store.succession import check_no_cycle
 from thoughtline.store.tables import (
     GLOBAL,
     changes,
+    concepts,
     edits,
     jobs,
     links,
@@ -41,13 +44,18 @@ def undo_change(writer: Writer, change_id: str) -> set[tuple[str, str]]:
         raise Conflict(f"Change {asked.id} is an erase, which is final. Capture the text anew.")
     root = asked.root_key or asked.key
     chain = chains(connection, [root])[root]
+    writer.change.grant.require(rights_for(chain[0].action))
     # If the change was undone and redone, undo the latest redo.
     target = chain[-1]
     if (len(chain) - chain.index(asked)) % 2 == 0:
         raise Conflict(
             f"Change {asked.id} is already undone by {target.id}. Undo that to bring it back."
         )
-    if blocker := _blocker(connection, target.key):
+    undone: set[int] = set()
+    for blocker in _later_changes(connection, target.key):
+        if reverted := _verdict_undone_by(connection, blocker, target.key):
+            undone |= reverted
+            continue
         if not writer.change.grant.sees(blocker.project):
             raise UndoBlocked(
                 f"Cannot undo {asked.id}: a later change in another project touched the same data."
@@ -73,27 +81,35 @@ def undo_change(writer: Writer, change_id: str) -> set[tuple[str, str]]:
     writer.change.root_key = root
     touched = set()
     while done:
-        revert(writer, done)
+        left = [edit for edit in done if edit.key not in undone]
+        revert(writer, left)
         writer.flush()
         touched |= {(edit.table_name, edit.project) for edit in done if edit.thought_key is None}
         done = connection.execute(query.where(edits.c.key < done[-1].key)).all()
+    if writer.change.key is None:
+        raise Conflict(f"Change {asked.id} is already undone, one verdict at a time.")
     if of_records := {each for each in touched if each[0] == plugin_records.name}:
         check_after_undo(connection, target.key)
     return touched - of_records
 
 
-def revert(writer: Writer, done: Sequence[AnyRow]) -> None:
+def revert(writer: Writer, done: Sequence[AnyRow], *, is_whole: bool = True) -> None:
     """Write the opposite of each of these edits, which are listed latest first."""
     connection = writer.connection
     runs = groupby(done, lambda e: (e.table_name, e.project, e.before is None, e.after is None))
     for (name, project, inserted, deleted), run in runs:
         table = metadata.tables[name]
+        if table is concepts:  # An import can bring them too.
+            writer.change.grant.require("admin")
         for some in chunks(list(run)):
             if table is reviews:
                 for edit in some:
-                    _revert_verdict(writer, edit)
+                    review_edits.revert(writer, edit, with_its_run=is_whole)
             elif inserted:
-                rows = select(table).where(table.c.key.in_([edit.row_key for edit in some]))
+                keys = [edit.row_key for edit in some]
+                if table is thoughts:
+                    review_edits.withdraw_about(writer, keys)
+                rows = select(table).where(table.c.key.in_(keys))
                 writer.delete(
                     table, project, connection.execute(rows.order_by(table.c.key.desc())).all()
                 )
@@ -107,18 +123,6 @@ def revert(writer: Writer, done: Sequence[AnyRow]) -> None:
     for edit in done:
         if edit.before and edit.before.get("superseded_by"):
             check_no_cycle(connection, edit.row_key)
-
-
-def _revert_verdict(writer: Writer, verdict: AnyRow) -> None:
-    """Mark a verdict as undone without reopening its review, which may no longer exist."""
-    row = writer.connection.execute(select(reviews).filter_by(key=verdict.row_key)).first()
-    values = verdict.before
-    if values["status"] == "open":
-        values = verdict.after | {"status": "undone"}
-    if row and row.change_id == verdict.after["change_id"]:
-        writer.connection.execute(update(reviews).filter_by(key=row.key).values(values))
-    pair = verdict.thought_key, verdict.other_key
-    writer.record(reviews, verdict.project, verdict.row_key, verdict.after, values, *pair)
 
 
 def _item(origin: str, document: str | None) -> tuple[str, str | None]:
@@ -145,8 +149,8 @@ def _check_not_imported_again(connection: Connection, removals: Sequence[AnyRow]
             raise Conflict("Those records have been imported again since. Undo that import first.")
 
 
-def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
-    """The latest later change that touched the same data and has not been undone."""
+def _later_changes(connection: Connection, change_key: int) -> list[AnyRow]:
+    """The later changes that touched the same data and have not been undone, latest first."""
 
     def makes_or_removes_thought(edit: Any) -> ColumnElement[bool]:
         whole_row = or_(edit.c.before.is_(None), edit.c.after.is_(None))
@@ -156,6 +160,7 @@ def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
     data = (
         *edits.c["table_name", "thought_key", "other_key"],
         makes_or_removes_thought(edits).label("existence"),
+        review_edits.changes_status(edits).label("decides"),
     )
     first = func.min(edits.c.key).label("key")
     ours = select(*data, first).where(edits.c.change_key == change_key).group_by(*data).subquery()
@@ -172,10 +177,12 @@ def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
         and_(theirs.c.other_key == ours.c.thought_key, ours.c.existence),
         and_(theirs.c.thought_key == ours.c.other_key, makes_or_removes_thought(theirs)),
     ]
-    # Edits to a review clash only with edits to the review of the same pair.
-    no_verdict = and_(ours.c.table_name != reviews.name, theirs.c.table_name != reviews.name)
-    overlaps = [and_(overlap, no_verdict) for overlap in overlaps]
-    overlaps[0] |= and_(theirs.c.thought_key == ours.c.thought_key, same_pair, ~no_verdict)
+    # Edits to a review clash only with edits to the review of the same pair, and only if one of
+    # the two gives a verdict or takes it back.
+    no_review = and_(ours.c.table_name != reviews.name, theirs.c.table_name != reviews.name)
+    decides = or_(ours.c.decides, review_edits.changes_status(theirs))
+    overlaps = [and_(overlap, no_review) for overlap in overlaps]
+    overlaps[0] |= and_(theirs.c.thought_key == ours.c.thought_key, same_pair, ~no_review, decides)
     queries = [
         select(theirs.c.change_key).join_from(ours, theirs, overlap & (theirs.c.key > ours.c.key))
         for overlap in overlaps
@@ -194,7 +201,37 @@ def _blocker(connection: Connection, change_key: int) -> AnyRow | None:
         for row in connection.execute(query):
             later[row.root_key or row.key][row.key] = row
     in_effect = [chain[max(chain)] for chain in later.values() if len(chain) % 2]
-    return max(in_effect, key=lambda row: row.key, default=None)
+    return sorted(in_effect, key=lambda row: row.key, reverse=True)
+
+
+def _verdict_undone_by(connection: Connection, later: AnyRow, change_key: int) -> set[int]:
+    """If all that `later` did was to undo a verdict of this change, the keys of those edits."""
+    root = select(changes.c.action).filter_by(key=later.root_key or later.key)
+    if connection.scalar(root) != "undo":
+        return set()
+    theirs = connection.execute(select(edits).filter_by(change_key=later.key)).all()
+    about = edits.c.thought_key.in_({edit.thought_key for edit in theirs})
+    ours = connection.execute(select(edits).where(edits.c.change_key == change_key, about)).all()
+    found: set[int] = set()
+    for inverse in theirs:
+        if inverse.table_name == reviews.name and not (inverse.before and inverse.after):
+            continue  # The review of a thought that the verdict had written.
+        matches = (e.key for e in reversed(ours) if e.key not in found and _cancels(inverse, e))
+        if (key := next(matches, None)) is None:
+            return set()
+        found.add(key)
+    return found
+
+
+def _cancels(inverse: AnyRow, edit: AnyRow) -> bool:
+    if (inverse.table_name, inverse.row_key) != (edit.table_name, edit.row_key):
+        return False
+    if edit.table_name == reviews.name:
+        before = inverse.before.items()
+        return review_edits.is_verdict(edit) and all(edit.after.get(n, v) == v for n, v in before)
+    if edit.before is None or edit.after is None:
+        return (inverse.after is None, inverse.before is None) == (not edit.before, not edit.after)
+    return bool((inverse.before, inverse.after) == (edit.after, edit.before))
 
 
 _REFERENCES = (
@@ -205,18 +242,20 @@ _REFERENCES = (
 
 
 def undo_verdict(writer: Writer, review: AnyRow) -> None:
-    """Undo one review's verdict, provided that its rows are still as the verdict left them."""
+    """Undo one review's verdict, provided that its rows are still as the verdict left them.
+
+    The review stays, even if the same change opened it.
+    """
     connection = writer.connection
     change = find_change(connection, writer.change.project, review.change_id)
     own = edits.c.change_key == change.key
-    verdicts = connection.execute(
-        select(edits).where(own, edits.c.table_name == reviews.name)
-    ).all()
-    if len(verdicts) == 1:
+    query = select(edits).where(own, edits.c.table_name == reviews.name)
+    of_reviews = connection.execute(query).all()
+    if len(of_reviews) == 1 and change.action != "consolidate":
         undo_change(writer, change.id)
         return
-    start = max(verdict.key for verdict in verdicts if verdict.row_key == review.key)
-    stop = min((verdict.key for verdict in verdicts if verdict.key > start), default=None)
+    start = max(edit.key for edit in of_reviews if edit.row_key == review.key)
+    stop = min((edit.key for edit in of_reviews if edit.key > start), default=None)
     query = select(edits).where(own, edits.c.key >= start).order_by(edits.c.key)
     if stop:
         query = query.where(edits.c.key < stop)
@@ -234,7 +273,7 @@ def undo_verdict(writer: Writer, review: AnyRow) -> None:
                 f"Cannot undo review {review.id}: its thoughts have changed since, perhaps by a"
                 " later verdict. Undo that first, or empty superseded_by with `revise`."
             )
-        revert(writer, [edit])
+        revert(writer, [edit], is_whole=False)
 
 
 def _is_untouched(connection: Connection, edit: AnyRow) -> bool:

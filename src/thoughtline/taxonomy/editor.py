@@ -194,7 +194,6 @@ class Editor:
 
 @contextmanager
 def editing(session: Session, action: str, scope: object, reason: str | None) -> Iterator[Editor]:
-    session.grant.require("admin")
     is_global = scope is not None and check_choice(scope, "scope", get_args(Scope)) == "global"
     with session.write(action, reason) as writer:
         yield Editor(session, writer, GLOBAL if is_global else session.project)

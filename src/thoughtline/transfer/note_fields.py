@@ -11,6 +11,7 @@ from thoughtline.errors import InvalidInput
 from thoughtline.store.decision_records import record_info
 from thoughtline.store.origins import frame_of
 from thoughtline.store.prepared import among
+from thoughtline.store.review_edits import IS_UNSETTLED
 from thoughtline.store.rows import AnyRow, chunks
 from thoughtline.store.tables import changes, edits, thoughts
 from thoughtline.text.times import NEVER, now, parse_time, to_datetime
@@ -37,6 +38,7 @@ def user_edits(connection: Connection, keys: Sequence[int]) -> defaultdict[int, 
         select(*edits.c["thought_key", "table_name", "before", "after"])
         .join_from(edits, changes)
         .where(changes.c.action.not_in(_FROM_FILES), changes.c.root_key.is_(None), undos % 2 == 0)
+        .where(~IS_UNSETTLED)
     )
     found = defaultdict(set)
     for some in chunks(keys):

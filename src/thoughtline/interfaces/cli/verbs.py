@@ -124,6 +124,7 @@ expose("browse", Memory.browse, thoughts.thoughts, omit=["cursor"],
     syntax={"pinned": Syntax(parse=lambda flag: flag or None)})
 expose("related", Memory.related, thoughts.related)
 expose("history", Memory.history, history.changes, defaults={"limit": 50}, omit=["cursor"])
+expose("change", Memory.get_change, history.whole_change)
 expose("stats", Memory.stats, thoughts.counts)
 expose("facets", Memory.facets, thoughts.counts)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from thoughtline.interfaces.cli.output.thoughts import preview, readable
 from thoughtline.interfaces.cli.terminal import print_table, say, warn
+from thoughtline.interfaces.edit_wording import CONCEPT_FIELDS, review_event
 from thoughtline.records import SHORT_ID, Change, Edit
 
 EDITS_SHOWN = 3
@@ -21,6 +22,14 @@ def change(change: Change) -> None:
     changes([change])
 
 
+def whole_change(change: Change) -> None:
+    say(f"{change.id}  {readable(change.at)}  {change.actor}  {change.action}")
+    for line in [*_remarks(change), *map(_edit, change.edits)]:
+        say(line)
+    if len(change.edits) < change.edit_count:
+        warn(f"{len(change.edits):,} of {change.edit_count:,} edits. See --limit and --offset.")
+
+
 def erased(change: Change) -> None:
     for edit in change.edits:
         if edit.after is None:
@@ -29,20 +38,25 @@ def erased(change: Change) -> None:
             say(f"{edit.thought_id} is live again, since this had replaced it or stood for it.")
 
 
-def _what(change: Change) -> str:
+def _remarks(change: Change) -> list[str]:
     lines = [f"undoes {change.undoes[:SHORT_ID]}"] if change.undoes else []
     lines += [f"undone by {change.undone_by[:SHORT_ID]}"] if change.undone_by else []
-    lines += [f"reason: {change.reason}"] if change.reason else []
-    lines += map(_edit, change.edits[:EDITS_SHOWN])
+    return lines + ([f"reason: {change.reason}"] if change.reason else [])
+
+
+def _what(change: Change) -> str:
+    lines = [*_remarks(change), *map(_edit, change.edits[:EDITS_SHOWN])]
     if change.edit_count > EDITS_SHOWN:
-        lines.append(f"and {change.edit_count - EDITS_SHOWN:,} more")
+        more = change.edit_count - EDITS_SHOWN
+        lines.append(f"and {more:,} more: see `change {change.id[:SHORT_ID]}`")
     return "\n".join(lines) or "(erased)"
 
 
 def _edit(edit: Edit) -> str:
     owner = edit.thought_id[:SHORT_ID] if edit.thought_id else edit.subject
-    if edit.subject == "review" and edit.after:
-        return f"review of {owner}: {edit.after['status']} ({edit.after['judge']})"
+    if edit.subject == "review":
+        other = (edit.after or edit.before or {})["other_id"] or ""
+        return f"review of {owner} and {other[:SHORT_ID]}: {review_event(edit)}"
     if edit.subject in ("intent", "capability"):
         return _intent_edit(edit)
     if edit.subject == "record":
@@ -105,8 +119,9 @@ def _record_edit(before: dict[str, Any], after: dict[str, Any]) -> str:
 def _concept_edit(before: dict[str, Any], after: dict[str, Any]) -> str:
     if not (before and after):
         return f"{(after or before)['path']} {'enters' if after else 'leaves'} the registry"
-    changed = {"texts": "labels", "links": "links", "successor": "merge"}
-    moved = (name for name in ("path", "status", "category_id") if name in after)
-    moves = [f"{readable(before[name])} → {readable(after[name])}" for name in moved]
-    moves += (changed[name] for name in changed if name in after)
-    return f"~ {before.get('path', 'concept')}: {', '.join(moves)}"
+    moves = [
+        f"{label}: {preview(readable(before[name] or []), 60)} → {preview(readable(new or []), 60)}"
+        for name, label in CONCEPT_FIELDS.items()
+        if (new := after.get(name)) != before.get(name)
+    ]
+    return f"~ {before['path']} {'; '.join(moves)}".rstrip()

@@ -11,6 +11,7 @@ from typing import Any, get_args
 import jinja2
 
 from thoughtline.errors import InvalidInput, NotFound
+from thoughtline.interfaces.edit_wording import CONCEPT_FIELDS, review_event
 from thoughtline.interfaces.web.rest import Failure
 from thoughtline.interfaces.web.site.diff import changed_fields, differences
 from thoughtline.interfaces.web.site.request_context import (
@@ -122,6 +123,8 @@ _TEMPLATES.globals |= {
     "CATEGORIES": {name: category.label for name, category in CATEGORIES.items()},
     "differences": differences,
     "changed_fields": changed_fields,
+    "review_event": review_event,
+    "CONCEPT_FIELDS": CONCEPT_FIELDS,
 }
 
 
@@ -136,5 +139,5 @@ def _done(ctx: RequestContext | None) -> Change | None:
     """The change that the user has just made, named by the URL's `done` parameter."""
     with suppress(NotFound, InvalidInput):
         if ctx and "done" in ctx.query:
-            return ctx.inspect.change(ctx.query["done"])
+            return ctx.memory.get_change(ctx.query["done"])
     return None

@@ -15,7 +15,7 @@ def journal(ctx: RequestContext) -> Page:
 
 @page("GET /journal/{id}")
 def change(ctx: RequestContext, id: str, problem: Exception | None = None) -> Page:
-    found = ctx.inspect.change(id)
+    found = ctx.memory.get_change(id, **ctx.window())
     blocker = problem.blocked_by if isinstance(problem, UndoBlocked) else None
     values = {"change": found, "excerpts": excerpts_for(ctx, [found]), "blocker": blocker}
     return Page("change", values, problem)
