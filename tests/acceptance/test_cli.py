@@ -193,3 +193,19 @@ def test_erase_names_what_comes_back(plain, no_model):
     old = plain.capture("We deploy on Heroku")
     new = plain.capture("We deploy on Fly.io", supersedes=old.id)
     assert f"{old.id} is live again" in run("erase", new.id, "--yes").stdout
+
+
+@pytest.mark.on("sqlite")
+def test_the_verbs_of_an_app_in_strict_mode(plain, no_model, monkeypatch):
+    plain.using(project="ana").capture("Ana rows.")
+    monkeypatch.delenv("THOUGHTLINE_PROJECT")
+    monkeypatch.setenv("THOUGHTLINE_STRICT_PROJECTS", "on")
+    assert "--project NAME" in run("capture", "Whose?").stderr
+    assert "after 30 days" in run("projects", "keep-turns", "ana", "30").stdout
+    assert "keeps turns for 30 days" in run("projects").stdout
+    assert "for good" in run("projects", "keep-turns", "ana").stdout
+    assert "Ana rows." in run("projects", "export", "ana").stdout
+    assert run("projects", "erase", "ana", stdin="n\n").returncode == 1
+    assert "Thoughts: 1." in run("projects", "erase", "ana", "--yes").stdout
+    assert run_json("projects") == []
+    assert [run(verb).returncode for verb in ("doctor", "maintain", "jobs", "tokens")] == [0] * 4

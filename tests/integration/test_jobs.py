@@ -112,7 +112,7 @@ def test_a_worker_that_is_stopped_puts_its_job_back(plain, endpoint):
 
 def test_schedules_run_at_the_start_and_once_after_a_long_sleep(plain, db, endpoint):
     fill(plain)
-    others = "tidy,consolidate,file,survey,reflect,reread,recheck"
+    others = "tidy,consolidate,file,survey,reflect,reread,recheck,expire"
     with Memory.open(**endpoint.settings, schedules_off=others) as memory:
         memory.warm_up()
         eventually(lambda: statuses(memory, "backfill") == ["succeeded"])
@@ -130,6 +130,7 @@ def test_schedules_run_at_the_start_and_once_after_a_long_sleep(plain, db, endpo
             "reflect": "off",
             "reread": "off",
             "recheck": "off",
+            "expire": "off",
         }
 
 
@@ -166,7 +167,7 @@ def test_pg_cron_when_absent_present_failing_and_forbidden(plain, db, monkeypatc
 
     monkeypatch.setenv("THOUGHTLINE_EMBEDDING_MODEL", "none")
     monkeypatch.setenv(
-        "THOUGHTLINE_SCHEDULES_OFF", "consolidate,file,survey,reflect,reread,recheck"
+        "THOUGHTLINE_SCHEDULES_OFF", "consolidate,file,survey,reflect,reread,recheck,expire"
     )
     server = required("TEST_POSTGRES_URL")
     sql(server, "DROP EXTENSION IF EXISTS pg_cron")
