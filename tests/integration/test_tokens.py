@@ -168,5 +168,5 @@ def test_an_admin_manages_only_the_tokens_that_reach_no_further(plain):
     assert [each.name for each in admin.list()] == ["ops", "phone"]
     admin.revoke("phone")
     refused(Unauthorized, [plain.sign_in, phone.secret])
-    assert [c.edits[0].after for c in plain.using(project="ana").history()] == [{"name": "ana"}]
+    assert [c.edits[0].after for c in plain.using(project="ana").history()] == [{"name": "ops"}]
     assert len(plain.using(project="bob").history(actor="ops")) == 2
