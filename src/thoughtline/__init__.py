@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from thoughtline.errors import (
     Conflict,
+    EditConflict,
     Forbidden,
     IndexUnavailable,
     InvalidInput,
@@ -41,6 +42,7 @@ __all__ = [
     "Drift",
     "EarlierProject",
     "Edit",
+    "EditConflict",
     "Evidence",
     "Export",
     "Facets",

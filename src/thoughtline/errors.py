@@ -1,5 +1,7 @@
 """The exceptions that Thoughtline raises. Each message states the cause and what to do next."""
 
+from collections.abc import Sequence
+
 
 class ThoughtlineError(Exception):
     """The base class of all Thoughtline errors."""
@@ -23,6 +25,14 @@ class UndoBlocked(Conflict):
     def __init__(self, message: str, blocked_by: str = "") -> None:
         super().__init__(message)
         self.blocked_by = blocked_by
+
+
+class EditConflict(Conflict):
+    """A revision's `expected` values are out of date. `fields` names those that differ."""
+
+    def __init__(self, message: str, fields: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.fields = tuple(fields)
 
 
 class Forbidden(ThoughtlineError):

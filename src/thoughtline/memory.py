@@ -567,6 +567,7 @@ class Memory:
         id: str,
         *,
         clear: Sequence[str] = (),
+        expected: Mapping[str, Any] | None = None,
         reason: str | None = None,
         **fields: Unpack[Revision],
     ) -> Thought:
@@ -593,18 +594,20 @@ class Memory:
             supersedes: The id of a thought that this one replaces.
             superseded_by: The id of the thought that replaces this one.
             clear: Fields to empty.
+            expected: Fields with the values that you last read. If one differs, nothing changes.
             reason: Why the change is made. The journal keeps it.
 
         Raises:
             InvalidInput: No field is given, or a field is unknown or invalid.
             NotFound: No thought has one of the ids.
+            EditConflict: A field no longer has its expected value.
             Conflict: The one thought cannot supersede the other.
         """
-        from thoughtline.thoughts import revision
+        from thoughtline.thoughts import preconditions, revision
 
-        return revision.revise(
-            self._session, id, revision.with_cleared(fields, clear), "revise", reason
-        )
+        given = revision.with_cleared(fields, clear)
+        precondition = None if expected is None else preconditions.expecting(expected)
+        return revision.revise(self._session, id, given, "revise", reason, precondition)
 
     def set_outcome(
         self, id: str, outcome: Outcome | None, *, reason: str | None = None

@@ -304,3 +304,43 @@ def test_the_demo_opens_signed_in_and_every_page_fits_a_phone(blank, db):
         demo.send_signal(signal.SIGINT)
         assert demo.wait(60) == 0
     assert not db.exists()
+
+
+def edit(page, site, thought, text):
+    page.goto(f"{site.url}/thoughts/{thought.id}/edit")
+    page.get_by_label("Text").fill(text)
+
+
+def test_going_back_to_a_saved_edit_does_not_undo_a_colleagues(page, site, plain):
+    thought = plain.capture("We deploy on Heroku")
+    edit(page, site, thought, "We deploy on Render")
+    page.get_by_role("button", name="Save").dblclick()
+    expect(page.get_by_role("status")).to_contain_text("Done")
+    plain.using(actor="ben").revise(thought.id, content="We deploy on Fly.io")
+    page.go_back()
+    page.get_by_label("Confidence").fill("0.9")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("status")).to_contain_text("Done")
+    saved = plain.get(thought.id)
+    assert (saved.content, saved.confidence) == ("We deploy on Fly.io", 0.9)
+
+
+def test_typed_text_outlasts_a_sign_out_a_conflict_and_an_erase(page, site, plain):
+    thought, typed = plain.capture("We deploy on Heroku"), f"\nWe deploy on Render {MARKUP}"
+    edit(page, site, thought, typed)
+    plain.tokens.revoke("editor")
+    plain.using(actor="ben").revise(thought.id, content="We deploy on Fly.io")
+    page.get_by_role("button", name="Save").click()
+    sign_in(page, "thln_wrong")
+    expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
+    sign_in(page, plain.tokens.create("editor").secret)
+    expect(page.get_by_label("Conflict")).to_contain_text(re.compile("ben changed.*Fly", re.DOTALL))
+    page.get_by_role("button", name="Save mine instead").click()
+    expect(page.get_by_role("status")).to_contain_text("Done")
+    assert plain.get(thought.id).content == typed
+
+    edit(page, site, thought, "We deploy by hand")
+    plain.erase(thought.id)
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("erased")
+    expect(page.get_by_label("Your text")).to_have_value("We deploy by hand")

@@ -135,7 +135,7 @@ _EXPOSED = [
     expose("update_thought", Memory.revise, "alters", "PATCH /v1/thoughts/{id}",
         description="Correct a thought, or record its outcome."
         " If the fact changed, capture with supersedes.",
-        explain=["clear"], unlisted=["author", "thread", "at", "source", "metadata"],
+        explain=["clear"], unlisted=["author", "thread", "at", "source", "metadata", "expected"],
         omit=["supersedes"], defaults={"clear": None}, types={"kind": str}),
     expose("archive_thought", Memory.archive, "alters", "POST /v1/thoughts/{id}/archive"),
     _rest("erase_thought", Memory.erase, "alters", "POST /v1/thoughts/{id}/erase"),

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import select
 
-from thoughtline.errors import Conflict, InvalidInput, NotFound, shown
+from thoughtline.errors import InvalidInput, NotFound, shown
 from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import Link, Thought
 from thoughtline.session import Session
@@ -19,25 +18,34 @@ from thoughtline.store.succession import follow, replaced_from, revive, supersed
 from thoughtline.store.tables import links, sightings, thoughts, topics
 from thoughtline.taxonomy.registry import registry_of
 from thoughtline.taxonomy.usage import stored_paths
-from thoughtline.text.times import to_local
 from thoughtline.text.values import check_name
 from thoughtline.thoughts.capture import topic_row
-from thoughtline.thoughts.fields import THOUGHT_FIELDS, check_names, derived, digest, read_fields
+from thoughtline.thoughts.fields import THOUGHT_FIELDS, check_names, derived, read_fields
+from thoughtline.thoughts.preconditions import Precondition, conflict
 
 REVISE_FIELDS = (*THOUGHT_FIELDS, "outcome", "pinned", "archived", "superseded_by")
 MAX_RELATION = 64
 
 
 def revise(
-    session: Session, thought_id: str, given: Mapping[str, Any], action: str, reason: str | None
+    session: Session,
+    thought_id: str,
+    given: Mapping[str, Any],
+    action: str,
+    reason: str | None,
+    precondition: Precondition | None = None,
 ) -> Thought:
-    """Set the given fields. If they already have these values, nothing is journalled."""
+    """Set the given fields. If they already have these values, nothing is journalled.
+
+    The `precondition` is checked under the write lock, so of two rivals only one can pass it.
+    """
     check_names(given, REVISE_FIELDS)
     if not given:
         raise InvalidInput("There is nothing to change. Give a field, such as content.")
     fields = read_fields(session, given)
     with session.write(action, reason) as writer:
         row = find_thought(writer.connection, session.project, thought_id)
+        before = load_thoughts(writer.connection, [row.key]) if precondition else []
         values: dict[str, Any] = fields.columns | {"masked": sorted({*row.masked, *fields.masked})}
         values |= vouched_for(row, values)
         if values.get("at", row.at) != row.at:
@@ -63,65 +71,10 @@ def revise(
             if given["superseded_by"] is not None:
                 _replace(writer, row.id, given["superseded_by"])
         (thought,) = load_thoughts(writer.connection, [row.key])
+        if precondition and (stale := precondition(before[0], thought)):
+            raise conflict(writer.connection, row.key, stale)
     follow_up(session, writer.reworded)
     return thought
-
-
-class TextEdit:
-    """A person's edit of a thought's `editable_text`, with optimistic locking for each field.
-
-    `base` holds the `field_versions` from when the edit began, and `texts` what was submitted.
-    """
-
-    def __init__(self, thought: Thought, texts: Mapping[str, str], base: Mapping[str, str]) -> None:
-        current = field_versions(thought)
-        base = {name: base.get(name, version) for name, version in current.items()}
-        self.edited = {n: texts[n] for n in base if n in texts and _version(texts[n]) != base[n]}
-        self._id, self._stale = thought.id, [n for n in self.edited if base[n] != current[n]]
-
-    def save(self, session: Session, reason: str | None) -> None:
-        """Write only the edited fields. Raises `Conflict` if someone else changed one of them."""
-        if self._stale:
-            raise Conflict(
-                f"Someone has changed the {' and '.join(self._stale)} since you opened this form."
-                " Nothing was saved. Save again to put yours in its place."
-            )
-        if given := {name: _parse(name, text) for name, text in self.edited.items()}:
-            revise(session, self._id, given, "revise", reason)
-
-
-def field_versions(thought: Thought) -> dict[str, str]:
-    """A hash of each editable field, by which a concurrent change is detected."""
-    return {name: _version(text) for name, text in editable_text(thought).items()}
-
-
-def editable_text(thought: Thought) -> dict[str, str]:
-    """The fields that a person can edit, as text. An automatic category is shown as empty."""
-    until = thought.valid_until
-    return {
-        "content": thought.content.replace("\r\n", "\n").replace("\r", "\n"),
-        "kind": thought.kind,
-        "topics": "\n".join(topic.path for topic in thought.topics),
-        "category": (thought.category_source == "user" and thought.category_id) or "",
-        "confidence": "" if thought.confidence is None else f"{thought.confidence:g}",
-        "outcome": thought.outcome or "",
-        "valid_until": f"{to_local(until):%Y-%m-%dT%H:%M}" if until else "",
-        "author": thought.author or "",
-        "source": thought.source or "",
-    }
-
-
-def _parse(name: str, text: str) -> Any:
-    if name == "topics":
-        return [line for line in text.split("\n") if line.strip()]
-    with suppress(ValueError):
-        if name == "confidence":
-            return float(text.replace(",", "."))
-    return text if name == "content" else text.strip() or None
-
-
-def _version(text: str) -> str:
-    return digest(text)[:16]
 
 
 def with_cleared(given: Mapping[str, Any], clear: object) -> dict[str, Any]:

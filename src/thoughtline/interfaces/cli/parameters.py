@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
 import click
@@ -83,12 +84,12 @@ def _split(values: list[str] | None) -> list[str] | None:
     return values and [each for listed in values for each in listed.split(",")]
 
 
-def _metadata(text: str | None) -> Any:
+def _json(name: str, example: str, text: str | None) -> Any:
     try:
         return None if text is None else json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(
-            f'metadata is not valid JSON ({error}). Write it like {{"a": 1}}.'
+            f"{name} is not valid JSON ({error}). Write it like {example}."
         ) from None
 
 
@@ -99,6 +100,7 @@ SYNTAX = {
     "projects": Syntax(metavar="A,B", parse=_split),
     "candidates": Syntax("--candidate", metavar="ID"),
     "alt_labels": Syntax("--alt-label", metavar="NAME"),
-    "metadata": Syntax(metavar="JSON", parse=_metadata),
+    "metadata": Syntax(metavar="JSON", parse=partial(_json, "metadata", '{"a": 1}')),
+    "expected": Syntax(metavar="JSON", parse=partial(_json, "expected", '{"content": "Old"}')),
 }
 """How the parameters with these names are written in every built-in verb."""

@@ -51,9 +51,13 @@ def check_origin(request: Request) -> None:
         raise Forbidden("This form was sent from another site. Nothing was done.")
 
 
+class StaleForm(Forbidden):
+    """The form was opened under another sign-in than the present one."""
+
+
 def check_csrf(ticket: str, form: Mapping[str, str]) -> None:
     if not hmac.compare_digest(form.get("csrf", "").encode(), csrf_token(ticket).encode()):
-        raise Forbidden("This form is from an earlier sign-in. Go back, reload it, and try again.")
+        raise StaleForm("This form is from an earlier sign-in. Go back, reload it, and try again.")
 
 
 def _cookie_name(request: Request) -> str:

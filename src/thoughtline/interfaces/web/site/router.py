@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from anyio import to_thread
 from starlette.applications import Starlette
@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from thoughtline.errors import InvalidInput, Unauthorized
+from thoughtline.errors import Forbidden, InvalidInput, StoreError, Unauthorized
 from thoughtline.interfaces.web.guards import Guard
 from thoughtline.interfaces.web.rest import failure_of, read_body
 from thoughtline.interfaces.web.site import (
@@ -101,11 +101,29 @@ class _Site:
         return response
 
     def handle(self, handlers: dict[str, Handler], request: Request, form: _Form) -> Response:
-        ticket, is_post = auth.ticket_of(request), request.method == "POST"
+        if "token" not in form:
+            return self._handle(handlers, request, form, auth.ticket_of(request))
+        try:  # The form comes from the page `unsaved`, with the token to sign in again.
+            ticket = self._auth.sign_in(form["token"].strip())
+        except Unauthorized as error:
+            self._guard.count_anonymous(request)
+            return self._unsaved(None, request, form, error)
+        self._auth.sign_out(auth.ticket_of(request))
+        response = self._handle(handlers, request, form | {"csrf": auth.csrf_token(ticket)}, ticket)
+        auth.set_ticket(request, response, ticket)
+        return response
+
+    def _handle(
+        self, handlers: dict[str, Handler], request: Request, form: _Form, ticket: str
+    ) -> Response:
+        is_post, has_text = request.method == "POST", bool(form.get("content", "").strip())
         try:
             memory = self._auth.authenticate(ticket)
         except Unauthorized:
             self._guard.count_anonymous(request)
+            if has_text:
+                ended = Unauthorized("Your sign-in has ended, so this is not saved yet.")
+                return self._unsaved(None, request, form, ended)
             asked = form.get("back", "") if is_post else f"{request.url.path}?{request.url.query}"
             return Redirect(f"{ROOT}/sign-in?{urlencode({'next': asked})}")
         if memory.settings.strict_projects:  # Each page shows its project, and each link names it.
@@ -123,7 +141,21 @@ class _Site:
         except Exception as error:
             if isinstance(error, HTTPException) and error.status_code == 429:
                 raise  # The page's frame would cost the queries that the limit is to spare.
+            if has_text:
+                return self._unsaved(ctx, request, form, error)
             return _show(ctx, Page("problem", problem=error))
+
+    def _unsaved(
+        self, ctx: RequestContext | None, request: Request, form: _Form, problem: Exception
+    ) -> Response:
+        """Give typed text back, with a way to send it again unless that would fail again."""
+        resend = local_url(f"{quote(request.scope['path'])}?{request.url.query}")
+        if isinstance(problem, auth.StaleForm):
+            problem = Forbidden("This form is from an earlier sign-in, so it is not saved yet.")
+        elif not isinstance(problem, Unauthorized | StoreError):
+            resend = None
+        values = {"form": form, "resend": resend, "is_local": self._auth.is_local}
+        return _show(ctx, Page("unsaved", values, problem))
 
     async def _respond(self, answer: _Answer, request: Request) -> Response:
         try:

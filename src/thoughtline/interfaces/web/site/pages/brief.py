@@ -5,7 +5,7 @@ from typing import Any
 
 from thoughtline.errors import InvalidInput
 from thoughtline.interfaces.web.site.request_context import Page, RequestContext, page
-from thoughtline.thoughts.revision import field_versions
+from thoughtline.thoughts.text_edit import field_versions
 
 
 @page("GET /brief")

@@ -1,15 +1,15 @@
 """The list of thoughts, a thought's own page, and the forms that change or erase it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from thoughtline.errors import InvalidInput, NotFound, ThoughtlineError, shown
+from thoughtline.errors import EditConflict, InvalidInput, NotFound, ThoughtlineError, shown
 from thoughtline.interfaces.web.site.pages.journal import excerpts_for
 from thoughtline.interfaces.web.site.request_context import Page, Redirect, RequestContext, page
 from thoughtline.memory import session_of
 from thoughtline.records import Thought
-from thoughtline.thoughts import revision
+from thoughtline.thoughts.text_edit import Clash, TextEdit, editable_text, field_versions
 
 CHANGES = 20
 
@@ -50,13 +50,30 @@ def edit_form(ctx: RequestContext, id: str) -> Page:
 @page("POST /thoughts/{id}/edit")
 def save_edit(ctx: RequestContext, id: str) -> Page | Redirect:
     """Save only the fields that the user changed, so that automatic topics stay automatic."""
-    thought, form, reason = ctx.memory.get(id), ctx.form, ctx.field_value("reason")
+    session, form = session_of(ctx.memory), ctx.form
     base = {name.removeprefix("was_"): form[name] for name in form if name.startswith("was_")}
-    edit = revision.TextEdit(thought, form, base)
+    edit = TextEdit(_still_there(ctx, id), form, base)
     try:
-        return _changed(ctx, id, lambda: edit.save(session_of(ctx.memory), reason))
+        done = _changed(ctx, id, lambda: edit.save(session, ctx.field_value("reason")))
     except ThoughtlineError as error:
-        return _form(thought, edit.edited, error)
+        # Whatever failed, the new form starts from the thought as it is now, so show what changed.
+        clashes = edit.clashes(session, thought := _still_there(ctx, id))
+        if isinstance(error, EditConflict):
+            error = EditConflict("This thought changed while you were editing. Nothing was saved.")
+        return _form(thought, edit.edited, error, clashes)
+    if edit.was_saved_before:
+        (latest,) = ctx.memory.history(id, limit=1)
+        return ctx.back(f"/thoughts/{id}", latest.id if latest.actor == session.actor else None)
+    return done
+
+
+def _still_there(ctx: RequestContext, id: str) -> Thought:
+    try:
+        return ctx.memory.get(id)
+    except NotFound:
+        raise NotFound(
+            "This thought has been erased or taken back, so your edit could not be saved."
+        ) from None
 
 
 @page("POST /thoughts/{id}/mark")
@@ -97,6 +114,11 @@ def _changed(ctx: RequestContext, id: str, act: Callable[[], object]) -> Redirec
     return ctx.back(f"/thoughts/{id}", None if (after := latest()) == before else after)
 
 
-def _form(thought: Thought, edited: dict[str, str], problem: Exception | None = None) -> Page:
-    fields, was = revision.editable_text(thought) | edited, revision.field_versions(thought)
-    return Page("edit", {"thought": thought, "fields": fields, "was": was}, problem)
+def _form(
+    thought: Thought,
+    edited: dict[str, str],
+    problem: Exception | None = None,
+    clashes: Sequence[Clash] = (),
+) -> Page:
+    values = {"fields": editable_text(thought) | edited, "was": field_versions(thought)}
+    return Page("edit", values | {"thought": thought, "clashes": clashes}, problem)
