@@ -43,13 +43,14 @@ def to_click(parameter: Parameter, syntax: Syntax) -> tuple[click.Parameter, str
     """Convert a parameter to a Click argument or option, and return that with its help text."""
     name, default = parameter.name, parameter.default
     kind = alternatives(plain_type(parameter.type))[0]
+    read_as = kind if kind in (int, float) else str
     help = [parameter.help, syntax.note]
     if get_origin(kind) is Literal:
         help.insert(1, f"One of: {', '.join(get_args(kind))}.")
     repeats = syntax.settings.get("multiple", get_origin(kind) is list)
     if parameter.positional and kind is not bool and not syntax.flags:
         settings = {"nargs": -1} if repeats else {} if default is REQUIRED else {"default": default}
-        argument = click.Argument([name], required=default is REQUIRED, **settings)
+        argument = click.Argument([name], type=read_as, required=default is REQUIRED, **settings)
         return argument, " ".join(filter(None, help))
 
     flag = name.replace("_", "-")
@@ -61,7 +62,7 @@ def to_click(parameter: Parameter, syntax: Syntax) -> tuple[click.Parameter, str
     elif kind is bool:
         settings["is_flag"] = True
     else:
-        settings |= {"type": kind if kind in (int, float) else str, "show_default": True}
+        settings |= {"type": read_as, "show_default": True}
         if datetime in alternatives(parameter.type):
             settings["metavar"] = "TIME"
     text = " ".join(filter(None, help))

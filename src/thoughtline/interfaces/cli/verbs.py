@@ -228,7 +228,7 @@ expose("projects export", Projects.export, projects.exported, note="It prints JS
 expose("projects erase", Projects.erase, projects.erased,
     ask=lambda _, name: f"Erase the project {shown(name)} and all of its history, for good?")
 expose("projects keep-turns", Projects.keep_turns, projects.retention,
-    syntax={"days": Syntax(note="Leave it out for that.")}, defaults={"days": None})
+    syntax={"days": Syntax(note="For None, leave it out.")}, defaults={"days": None})
 
 # Maintenance
 expose("backfill", Memory.backfill, maintenance.backfill,
