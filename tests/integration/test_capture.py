@@ -57,7 +57,7 @@ def test_the_same_text_from_elsewhere_is_another_thought(plain, other):
     "retire",
     [
         lambda memory, old: memory.archive(old),
-        lambda memory, old: memory.revise(old, valid_until="2020-01-01"),
+        lambda memory, old: memory.revise(old, valid_until=datetime.now(UTC)),
         lambda memory, old: memory.capture("The timeout is 60", supersedes=old),
     ],
 )
@@ -85,7 +85,7 @@ def test_capture_many_keeps_order_and_is_one_change(plain):
 
 
 @pytest.mark.parametrize(
-    ("bad", "message"), [({"confidence": 7}, r"items\[1500\]"), ({"supersedes": "ffff"}, "ffff")]
+    ("bad", "message"), [({"confidence": 7}, r"items\[1500\]"), ({"supersedes": "f" * 12}, "ffff")]
 )
 def test_one_bad_item_refuses_the_whole_batch(plain, bad, message):
     items = [{"content": f"note {n}"} for n in range(1500)] + [{"content": "last", **bad}]

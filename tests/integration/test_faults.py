@@ -172,7 +172,8 @@ def test_after_a_jump_of_the_clock_all_is_found_and_can_be_undone(plain, set_clo
     assert found(plain, "note") == [second.content]
     set_clock(0)
     assert ("clock" in dict(amiss(plain, "warning"))) == (days > 0)
-    assert found(plain, "note") == [second.content]
+    # A successor that now lies in the future leads, but has not taken over yet.
+    assert found(plain, "note") == [second.content, *[first.content] * (days > 0)]
     plain.undo(plain.history()[0].id)
     assert (found(plain, "note"), amiss(plain)) == ([first.content], [])
 

@@ -148,7 +148,8 @@ class Operations(Checked):
             for row in before.thoughts.values()
             if (row["project"], row["content"].strip()) == (project, text.strip())
             and (row.get("author"), row.get("thread")) == (None, fields.get("thread"))
-            and not (row["archived"] or "superseded_by" in row or row["valid_until"] <= now())
+            and not (row["archived"] or min(row["superseded_at"], row["valid_until"]) <= now())
+            and not ("superseded_by" in row and row["at"] > now())
         ]
         fields = {"topics": [mark]} | fields
         thought = self.do(

@@ -57,9 +57,13 @@ class Neighbour:
 
 
 def is_eligible(row: AnyRow, view: View) -> bool:
-    """True if the thought may be consolidated: not hidden, refuted, managed or a raw turn."""
+    """True if the thought may be consolidated: not hidden, refuted, managed or a raw turn.
+
+    One whose successor is dated in the future is still shown, but its fate is settled.
+    """
     is_excluded = row.stage == OBSERVED or is_reconciled_by_links(row) or MANAGED in row.metadata
-    return not is_excluded and row.outcome != "refuted" and not any(view.hidden(row).values())
+    is_settled = row.superseded_by or row.outcome == "refuted"
+    return not (is_excluded or is_settled or any(view.hidden(row).values()))
 
 
 def same_user(a: AnyRow, b: AnyRow) -> bool:

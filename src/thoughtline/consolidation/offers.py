@@ -47,7 +47,7 @@ def candidates(session: Session, own: AnyRow) -> list[Suspect]:
 def is_live_fact(row: AnyRow) -> bool:
     is_excluded = row.stage == OBSERVED or findings.MANAGED in row.metadata
     is_hidden = any(View(row.project).retired(row).values())
-    return not (is_excluded or is_hidden or row.outcome == "refuted")
+    return not (is_excluded or is_hidden or row.superseded_by or row.outcome == "refuted")
 
 
 def _nearest(session: Session, key: int) -> list[AnyRow]:
@@ -147,7 +147,7 @@ def waiting(
         .order_by(latest.desc(), B.c.key.desc(), A.c.key.desc())
     )
     for side in (A, B):
-        is_live = not_(or_(*view.retired(side.c).values()))
+        is_live = not_(or_(*view.retired(side.c).values())) & side.c.superseded_by.is_(None)
         is_no_turn = side.c.stage.is_distinct_from(OBSERVED)
         query = query.where(is_live, is_no_turn, side.c.outcome.is_distinct_from("refuted"))
     if involving is not None:

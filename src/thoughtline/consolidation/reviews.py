@@ -164,7 +164,7 @@ def _check_undecided(review: AnyRow, a: AnyRow, b: AnyRow) -> None:
     if (
         review.present_status == "obsolete"
         or review.fingerprints != stored.fingerprints(a, b)
-        or any(any(view.retired(row).values()) for row in (a, b))
+        or any(row.superseded_by or any(view.retired(row).values()) for row in (a, b))
     ):
         raise Conflict(
             f"Review {review.id} is obsolete: one of its thoughts was reworded, refuted,"

@@ -104,6 +104,13 @@ class MetadataCache:
     def hidden(self, view: View) -> np.ndarray:
         return np.logical_or.reduce([*view.hidden(self.rows).values()])
 
+    def hidden_by(self, view: View) -> dict[str, np.ndarray]:
+        """A mask for each reason to be hidden. A row with several reasons is under the first."""
+        left, masks = self.present, {}
+        for reason, holds in view.hidden(self.rows).items():
+            masks[reason], left = left & holds, left & ~holds
+        return masks
+
     def _clear(self) -> None:
         self.rows = Rows(*(np.zeros(0, kind) for kind in _TYPES))
         self.present = np.zeros(0, bool)

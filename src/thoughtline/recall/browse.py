@@ -47,7 +47,7 @@ from thoughtline.store.rows import (
 from thoughtline.store.tables import GLOBAL, changes, edits, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.terms import whole_terms
-from thoughtline.text.times import NEVER
+from thoughtline.text.times import DAY, NEVER
 from thoughtline.text.values import check_choice, check_flag, check_name, check_text
 
 
@@ -178,6 +178,7 @@ def openings(session: Session, ids: Iterable[str]) -> dict[str, str]:
         return dict(connection.execute(query).all())
 
 
+SOON_DAYS = 14
 NONE = "none"
 """The filter value that selects the thoughts with no outcome, or with no category."""
 
@@ -189,7 +190,8 @@ class Filters:
     outcome: str | None
     validity: str | None
     superseded: bool | None
-    hidden: bool | None
+    hidden: bool | str | None
+    """A reason, such as `archived`, selects the thoughts that the overview counts under it."""
     kind: str | None
     category: str | None
     topic: str | None
@@ -232,6 +234,16 @@ def in_band(rows: Rows, band: Band) -> np.ndarray:
     return (rows.confidence >= BANDS[band]) & (rows.confidence < ceiling)
 
 
+def with_validity(rows: Rows, view: View, validity: Validity) -> np.ndarray:
+    lasting, expired = rows.valid_until == NEVER, view.retired(rows)["expired"]
+    return {
+        "lasting": lasting,
+        "ending": ~lasting & ~expired,
+        "soon": ~expired & (rows.valid_until <= view.moment + SOON_DAYS * DAY),
+        "expired": expired,
+    }[validity]
+
+
 def _conditions(metadata: MetadataCache, view: View, wanted: Filters) -> Iterator[np.ndarray]:
     rows = metadata.rows
     if wanted.confidence is not None:
@@ -240,12 +252,14 @@ def _conditions(metadata: MetadataCache, view: View, wanted: Filters) -> Iterato
         outcome = check_choice(wanted.outcome, "outcome", [*OUTCOMES, NONE])
         yield rows.outcome == OUTCOMES.get(outcome, 0)
     if wanted.validity is not None:
-        lasting, expired = rows.valid_until == NEVER, view.retired(rows)["expired"]
-        masks = {"lasting": lasting, "ending": ~lasting & ~expired, "expired": expired}
-        yield masks[check_choice(wanted.validity, "validity", get_args(Validity))]
+        validity = check_choice(wanted.validity, "validity", get_args(Validity))
+        yield with_validity(rows, view, validity)
     if wanted.superseded is not None:
         yield view.retired(rows)["superseded"] == check_flag(wanted.superseded, "superseded")
-    if wanted.hidden is not None:
+    if isinstance(wanted.hidden, str):
+        by_reason = metadata.hidden_by(view)
+        yield by_reason[check_choice(wanted.hidden, "hidden", [*by_reason])]
+    elif wanted.hidden is not None:
         yield metadata.hidden(view) == check_flag(wanted.hidden, "hidden")
     if wanted.kind is not None:
         yield metadata.names.equal(rows.kind, check_choice(wanted.kind, "kind", get_args(Kind)))

@@ -9,14 +9,14 @@ from sqlalchemy import func, not_, or_, select
 
 from thoughtline.jobs.vectors import unembedded
 from thoughtline.models import agent_usage
-from thoughtline.recall.browse import in_band
+from thoughtline.recall.browse import in_band, with_validity
 from thoughtline.records import Band, Facets, Growth, Interval, Overview, Stats
 from thoughtline.session import Session
 from thoughtline.store.reviews import page_of
 from thoughtline.store.rows import distinct
 from thoughtline.store.tables import GLOBAL, thoughts
 from thoughtline.store.visibility import View
-from thoughtline.text.times import DAY, day_start, local_day
+from thoughtline.text.times import day_start, local_day
 from thoughtline.text.values import GLOBAL_LABEL
 
 
@@ -66,7 +66,6 @@ def _commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
 
 MAX_BARS = 36
 MIN_DAYS = 14
-ENDING_DAYS = 14
 MAX_REVIEWS = 100
 MAX_PROJECTS = 2000
 
@@ -76,7 +75,7 @@ def overview(session: Session) -> Overview:
     open_reviews = page_of(view, "open", None, MAX_REVIEWS, 0).subquery()
     with session.metadata() as (connection, metadata):
         rows, present, live = metadata.rows, metadata.present, metadata.shown(view)
-        hidden = {why: _count(present & mask) for why, mask in view.hidden(rows).items()}
+        hidden = {why: _count(mask) for why, mask in metadata.hidden_by(view).items()}
         interval, growth = _growth(rows.at[present], local_day(view.moment))
         return Overview(
             total=_count(present),
@@ -88,7 +87,7 @@ def overview(session: Session) -> Overview:
             confidence={band: _count(live & in_band(rows, band)) for band in get_args(Band)},
             with_topic=_count(live & (rows.topic >= 0)),
             refuted=_count(live & (rows.outcome < 0)),
-            ending=_count(live & (rows.valid_until <= view.moment + ENDING_DAYS * DAY)),
+            ending=_count(live & with_validity(rows, view, "soon")),
             open_reviews=connection.scalar(select(func.count()).select_from(open_reviews)) or 0,
         )
 
@@ -99,6 +98,17 @@ def projects(session: Session) -> list[str]:
     with session.database.read() as connection:
         used = distinct(connection, thoughts.c.project, MAX_PROJECTS)
     return sorted({session.project, *used} - {GLOBAL})
+
+
+def home_project(session: Session) -> str:
+    """The project to show first: the session's, or if that is empty, the last to get a thought."""
+    projects = select(thoughts.c.project).limit(1)
+    others = projects.where(thoughts.c.project != GLOBAL).order_by(thoughts.c.key.desc())
+    if session.grant.projects is not None:
+        others = others.where(thoughts.c.project.in_(session.grant.projects))
+    with session.database.read() as connection:
+        own = connection.scalar(projects.filter_by(project=session.project))
+        return own or connection.scalar(others) or session.project
 
 
 def _count(mask: np.ndarray) -> int:

@@ -67,7 +67,7 @@ class Versions:
                 if other.in_review:
                     self._connect(other.own_key, other.key, _DISPUTED)
             for row in frontier:
-                if row.superseded_by and row.superseded_at <= view.horizon:
+                if row.superseded_by and view.retired(row)["superseded"]:
                     self._edges[row.key][row.superseded_by] = stages.UPDATES
             reached = {other for key in keys for other in self._edges[key]} - self.rows.keys()
             if not reached or len(self.rows) > MAX_ROWS + len(rows):

@@ -8,8 +8,8 @@ from thoughtline.records.recall import Linked
 from thoughtline.records.reviews import Review
 from thoughtline.records.thoughts import Band, Change, Thought
 
-Validity = Literal["lasting", "ending", "expired"]
-"""Whether a thought's `valid_until` is unset, in the future, or in the past."""
+Validity = Literal["lasting", "ending", "soon", "expired"]
+"""Whether a thought's `valid_until` is unset, in the future, within two weeks, or in the past."""
 Sort = Literal[
     "at", "confidence", "salience", "outcome", "validity", "superseded", "category", "topic"
 ]
@@ -32,7 +32,7 @@ class Overview:
     total: int
     live: int
     hidden: dict[str, int]
-    """Hidden thoughts by reason. A thought can count under several reasons."""
+    """Hidden thoughts, each under its first reason only. With `live`, they add up to `total`."""
     interval: Interval
     growth: list[Growth]
     categories: dict[str, int]

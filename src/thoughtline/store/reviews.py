@@ -62,7 +62,7 @@ def status(view: View) -> ColumnElement[Any]:
     live = not_(or_(*view.retired(A.c).values(), *view.retired(B.c).values()))
     both_stand = and_(A.c.superseded_by.is_(None), B.c.superseded_by.is_(None))
     return case(
-        (and_(PENDING, live), "open"),
+        (and_(PENDING, live, both_stand), "open"),
         (reviews.c.status == "open", "obsolete"),
         (and_(reviews.c.status != "kept", both_stand), "undone"),
         else_=reviews.c.status,

@@ -53,6 +53,7 @@ class View:
 
     @property
     def horizon(self) -> int:
+        """The latest `at` that the view sees. Without `as_of`, it sees the future too."""
         return NEVER - 1 if self.as_of is None else self.as_of
 
     @property
@@ -85,10 +86,13 @@ class View:
         horizon, moment = self.horizon, self.moment
         if thought is thoughts.c:
             horizon, moment = self._bound("horizon"), self._bound("moment")
+        # A successor that is dated in the future replaces a thought only from that time on. If the
+        # thought lies in the future itself, the successor is a correction, and replaces it at once.
+        is_due = (thought.superseded_at <= moment) | (thought.at > moment)
         return {
             "not yet said": thought.at > horizon,
             "archived": thought.archived,
-            "superseded": thought.superseded_at <= horizon,
+            "superseded": (thought.superseded_at <= horizon) & is_due,
             "expired": thought.valid_until <= moment,
         }
 

@@ -54,6 +54,11 @@ def local_day(moment: int) -> date:
     return to_local(to_datetime(moment)).date()
 
 
+def local_text(moment: int) -> str:
+    """A time for a message, with its zone, since the reader may be in another."""
+    return f"{to_local(to_datetime(moment)):%Y-%m-%d %H:%M:%S %Z}"
+
+
 def week_of(moment: int) -> int:
     """The date ordinal of the Monday of the local week that contains `moment`."""
     day = local_day(moment)

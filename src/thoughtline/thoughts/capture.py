@@ -30,6 +30,7 @@ from thoughtline.thoughts.fields import (
     USER,
     Fields,
     check_names,
+    check_period,
     derived,
     read_fields,
 )
@@ -62,6 +63,11 @@ class Draft:
     supersedes: str | None
     distinct_by: Mapping[str, Any] = field(default_factory=dict)
     """Metadata that a thought with the same text must have too, for this to be a repeat of it."""
+
+    def check_period(self) -> None:
+        """Without a stated `at`, a past `valid_until` records something that has already ended."""
+        if "at" in self.given.columns:
+            check_period(self.row["at"], self.row["valid_until"])
 
 
 def draft(session: Session, item: Mapping[str, Any]) -> Draft:
@@ -192,7 +198,9 @@ BATCH = 1000
 
 def capture(session: Session, item: Mapping[str, Any], reason: str | None) -> Thought:
     with observed("capture") as attributes:
-        (thought,) = _write(session, [draft(session, item)], reason, None)
+        drafted = draft(session, item)
+        drafted.check_period()
+        (thought,) = _write(session, [drafted], reason, None)
         attributes |= filed_under(
             thought.category_id, thought.category_source, thought.taxonomy_version
         )
@@ -213,6 +221,7 @@ def capture_many(
             if not isinstance(item, Mapping):
                 raise InvalidInput(f"{shown(item)} is not a mapping like {{'content': '…'}}.")
             drafts.append(draft(session, item))
+            drafts[-1].check_period()
         except InvalidInput as error:
             raise InvalidInput(f"items[{number}]: {error}") from None
     with observed("capture_many"):

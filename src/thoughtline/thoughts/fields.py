@@ -12,7 +12,7 @@ from thoughtline.records import Kind, Outcome, Topic
 from thoughtline.session import Session
 from thoughtline.store.stages import CORRECTED, LEARNED
 from thoughtline.taxonomy.labels import category_id, topic_path
-from thoughtline.text.times import NEVER, parse_time
+from thoughtline.text.times import NEVER, local_text, parse_time
 from thoughtline.text.values import (
     check_choice,
     check_confidence,
@@ -100,6 +100,15 @@ def read_fields(session: Session, given: Mapping[str, Any]) -> Fields:
                 given = {} if value is None else value
                 columns[name] = session.checked_json(given, name, MAX_METADATA, masked)
     return fields
+
+
+def check_period(at: int, valid_until: int) -> None:
+    """Refuse a thought that would end before it begins, and so be true at no time."""
+    if valid_until < at:
+        raise InvalidInput(
+            f"The thought cannot be valid until {local_text(valid_until)}: it only holds from"
+            f" {local_text(at)}. Give a later time, or archive it if it never held."
+        )
 
 
 def derived(row: Mapping[Any, Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from thoughtline.taxonomy.registry import registry_of
 from thoughtline.taxonomy.usage import stored_paths
 from thoughtline.text.values import check_name
 from thoughtline.thoughts.capture import topic_row
-from thoughtline.thoughts.fields import THOUGHT_FIELDS, check_names, derived, read_fields
+from thoughtline.thoughts.fields import THOUGHT_FIELDS, check_names, check_period, derived, read_fields
 from thoughtline.thoughts.preconditions import Precondition, conflict
 
 REVISE_FIELDS = (*THOUGHT_FIELDS, "outcome", "pinned", "archived", "superseded_by")
@@ -48,6 +48,9 @@ def revise(
         before = load_thoughts(writer.connection, [row.key]) if precondition else []
         values: dict[str, Any] = fields.columns | {"masked": sorted({*row.masked, *fields.masked})}
         values |= vouched_for(row, values)
+        period = values.get("at", row.at), values.get("valid_until", row.valid_until)
+        if period != (row.at, row.valid_until):
+            check_period(*period)
         if values.get("at", row.at) != row.at:
             values["seen_at"] = _change_time(writer, row, values["at"])
         registry = registry_of(session, writer.connection, row.project)

@@ -253,7 +253,7 @@ class Matcher:
 
 
 def is_live(row: AnyRow) -> bool:
-    return not any(View(row.project).retired(row).values())
+    return not (row.superseded_by or any(View(row.project).retired(row).values()))
 
 
 def _document_of(row: AnyRow) -> str:

@@ -119,6 +119,10 @@ class Intake:
         origins = [origin_of(name, words, frame, item.is_headed) for name in self._names_of(row)]
         if row["masked"]:
             self._report.warn(item.place, f"Masked: {', '.join(row['masked'])}.")
+        try:
+            drafted.check_period()
+        except InvalidInput:  # The file may be the only copy, so the item is kept.
+            self._report.warn(item.place, "It ends before it begins, so no recall will show it.")
         return Entry(drafted, origins, words, frame, item)
 
     def add(self, item: Item, defaults: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -152,9 +152,13 @@ class ScopeIndex:
             return kept[0]
         mask: np.ndarray = self.present & ~np.logical_or.reduce([*view.hidden(self.rows).values()])
         if view.as_of is None:
-            next_expiry = int(self.rows.valid_until.min(where=mask, initial=NEVER))
-            self._shown["now"] = mask, view.moment, next_expiry
+            self._shown["now"] = mask, view.moment, self._next_change(view.moment)
         return mask
+
+    def _next_change(self, moment: int) -> int:
+        """The first time after `moment` at which a row begins, expires or is superseded."""
+        times = self.rows.at, self.rows.valid_until, self.rows.superseded_at
+        return min(int(each.min(where=each > moment, initial=NEVER)) for each in times)
 
     def _load(self, connection: Connection) -> None:
         self._clear()

@@ -101,7 +101,11 @@ def view_filter(view: View) -> str:
         conditions += [f"at:{sign}{at}" for sign, at in bounds.items() if at is not None]
     if not view.include_hidden:
         conditions += ["archived:false", "trivial:false", f"valid_until:>{view.moment}"]
-        conditions += [f"at:<={view.horizon}", f"superseded_at:>{view.horizon}"]
+        holds_for_now = f"superseded_at:>{view.moment} && at:<={view.moment}"
+        conditions += [
+            f"at:<={view.horizon}",
+            f"(superseded_at:>{view.horizon} || ({holds_for_now}))",
+        ]
     return " && ".join(conditions)
 
 

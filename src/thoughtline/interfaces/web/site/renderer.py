@@ -40,7 +40,7 @@ def day(when: date) -> str:
 
 
 def moment(when: datetime) -> str:
-    return f"{day(when)}, {to_local(when):%H:%M:%S}"
+    return f"{day(when)}, {to_local(when):%H:%M:%S %Z}"
 
 
 def ago(when: datetime) -> str:
@@ -110,7 +110,6 @@ _TEMPLATES.filters |= {
     "number": "{:,}".format,
     "short": lambda whole: whole[:SHORT_ID],
     "words": lambda name: name.replace("_", " "),
-    "zone": lambda when: to_local(when).tzname(),
     "band": band_of,
     "leaf": leaf_of,
 }

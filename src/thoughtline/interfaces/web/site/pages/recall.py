@@ -1,10 +1,10 @@
 """The recall lab: a query's hits now and at a past time, and the hidden thoughts that match."""
 
-import re
 from typing import Any
 
 from thoughtline.errors import InvalidInput
 from thoughtline.interfaces.web.site.request_context import Page, RequestContext, page
+from thoughtline.text.times import parse_time, to_datetime
 
 HITS = 10
 
@@ -19,8 +19,9 @@ def recall(ctx: RequestContext) -> Page:
         now = memory.recall(query, limit=HITS, **narrowed)
         with_hidden = memory.recall(query, limit=2 * HITS, include_hidden=True, **narrowed)
         if when := ctx.query.get("as_of"):
-            when += "T23:59:59.999999" * bool(re.fullmatch(r"\d{4}-\d\d-\d\d", when))
-            values["then"] = memory.recall(query, limit=HITS, as_of=when, **narrowed)
+            as_of = to_datetime(parse_time(when, "The time"))
+            values["then"] = memory.recall(query, limit=HITS, as_of=as_of, **narrowed)
+            values["as_of"] = as_of
     except InvalidInput as error:
         return Page("recall", values, error)
     # Show only the hidden thoughts that would otherwise have been among the hits.
