@@ -132,6 +132,77 @@ def test_a_verdict_by_its_key_and_its_undo(page, plain):
     assert [(c.actor, c.reason) for c in plain.history(action="undo")] == [("editor", "too hasty")]
 
 
+def test_review_keys_act_on_what_is_seen_and_keep_the_place(page, site, plain):
+    def expect_mark_on(review):
+        marked = page.locator("[data-review]:focus")
+        expect(marked).to_contain_text(review.a_text)
+        expect(marked).to_be_in_viewport(ratio=0.9)
+
+    def press_and_load(key):
+        with page.expect_navigation():
+            page.keyboard.press(key)
+
+    things = "pool cache batch page queue buffer disk heap stack chunk block"
+    for thing in things.split():
+        plain.capture_many({"content": f"The {thing} size is {value}"} for value in (30, 60))
+    plain.consolidate()
+    waiting = plain.reviews.list(status="open")
+    assert len(waiting) == 11
+    page.goto(f"{site.url}/reviews")
+    page.evaluate("scrollTo(0, document.body.scrollHeight)")
+    page.keyboard.press("a")
+    expect_mark_on(waiting[0])
+    assert plain.reviews.list(status="open") == waiting
+
+    page.keyboard.type("n" * 9)
+    press_and_load("n")
+    expect_mark_on(waiting[10])
+    press_and_load("p")
+    expect_mark_on(waiting[9])
+    press_and_load("n")
+    press_and_load("a")  # That empties the second page.
+    expect_mark_on(waiting[9])
+    note = page.get_by_role("status")
+    expect(note).to_contain_text(f"Keep A, for A “{waiting[10].a_text}”")
+    expect(note).to_be_in_viewport()
+
+    page.keyboard.type("pppu")  # The mark has moved on, so this undoes nothing.
+    press_and_load("b")
+    expect_mark_on(waiting[7])
+    press_and_load("u")
+    press_and_load("Enter")
+    expect_mark_on(waiting[6])
+    assert [each.id for each in plain.reviews.list(status="replaced")] == [waiting[10].id]
+
+    page.goto(f"{site.url}/reviews?status=all&mark=10")
+    press_and_load("k")
+    press_and_load("n")
+    press_and_load("u")
+    press_and_load("Enter")
+    expect_mark_on(waiting[10])
+    statuses = [plain.reviews.get(each.id).status for each in waiting[9:]]
+    assert statuses == ["kept", "open"]
+
+
+def test_an_undone_change_is_readable_in_both_themes(page, plain):
+    plain.undo(plain.history(plain.capture("Taken back").id)[0].id)
+    go(page, "Journal")
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        text, opacity, card = page.locator(".change.undone ul").evaluate(
+            """it => [getComputedStyle(it).color, getComputedStyle(it).opacity,
+                      getComputedStyle(it.closest('.card')).backgroundColor]"""
+        )
+        dark, light = sorted(map(luminance, (text, card)))
+        assert opacity == "1" and (light + 0.05) / (dark + 0.05) >= 4.5
+
+
+def luminance(colour):
+    parts = (int(each) / 255 for each in re.findall(r"\d+", colour))
+    linear = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in parts)
+    return sum(c * weight for c, weight in zip(linear, (0.2126, 0.7152, 0.0722), strict=True))
+
+
 def test_ticked_reviews_and_then_all_are_settled_at_once(page, plain):
     for thing in ("API timeout", "pool size", "retry limit", "batch size"):
         plain.capture_many({"content": f"The {thing} is {value}"} for value in (30, 60))
@@ -249,6 +320,44 @@ def test_a_backlog_that_grows_or_stalls_is_a_warning(page, site, plain, monkeypa
     assert "tidy is growing although its runs succeed" in warning_after(40, 90, 200)
     assert "tidy has stalled" in warning_after(200, 200)
     assert warning_after(150) == ""
+
+
+def test_a_failed_job_is_retried_from_its_page_and_then_is_not_red(page, plain, monkeypatch):
+    monkeypatch.setattr("thoughtline.jobs.queue.MAX_ATTEMPTS", 1)
+    outcomes = iter([0, 1])
+    replace_task(monkeypatch, lambda: 1 // next(outcomes))
+    plain.jobs.run("tidy", confirm=True)
+    plain.jobs.drain()
+    go(page, "Jobs")
+    expect(page.get_by_label("Run now: consolidate")).to_have_count(0)
+    page.get_by_label("Retry: tidy").click()
+    expect(page.get_by_text("will be tried again")).to_be_visible()
+    plain.jobs.drain()
+    page.reload()
+    expect(page.locator("#finished")).to_contain_text("failed, since mended")
+    expect(page.locator("main .bad, main .failed")).to_have_count(0)
+
+
+def test_the_jobs_page_says_when_it_does_not_refresh(page, site, plain):
+    page.clock.install()
+    page.goto(f"{site.url}/jobs")
+    status, counts = page.locator("#polling"), page.locator("#queue")
+    counts.evaluate("it => getSelection().selectAllChildren(it)")
+    plain.jobs.run("tidy", confirm=True)
+    page.clock.run_for(5000)
+    expect(status).to_contain_text("paused while text is selected")
+    expect(counts).not_to_contain_text("tidy")
+
+    page.evaluate("getSelection().removeAllRanges()")
+    page.get_by_label("Run now: survey").focus()
+    page.clock.run_for(5000)
+    expect(counts).to_contain_text("tidy")
+    expect(status).to_contain_text("It refreshes")
+    expect(page.get_by_label("Run now: survey")).to_be_focused()
+
+    page.route("**/jobs", lambda _: None)  # The request is never answered.
+    page.clock.run_for(9000)
+    expect(status).to_contain_text("does not answer")
 
 
 def test_only_the_jobs_page_polls_and_only_while_it_is_visible(page, plain):

@@ -2,17 +2,20 @@
 
 import re
 import sys
+import time
 
 import httpx2 as httpx
 import pytest
 from hosting import hosting
-from support import eventually, fill, running, sql
+from support import eventually, fill, found, running, sql
 
-from thoughtline import Unauthorized
+from thoughtline import Memory, Unauthorized
 from thoughtline.access import open_ticket
+from thoughtline.interfaces.web.site.advice import for_the_site
 from thoughtline.interfaces.web.site.diff import differences
 from thoughtline.interfaces.web.site.request_context import PAGES
 from thoughtline.jobs.errors import sanitised
+from thoughtline.jobs.health import NO_WORKER
 from thoughtline.memory import session_of
 
 LISTS = [path for path, own in PAGES.items() if "GET" in own and "{" not in path]
@@ -138,6 +141,81 @@ def test_pages_obey_the_tokens_rights(site, plain, review):
     assert writer.get(f"/thoughts/{secret.id}").status_code == 404
     assert "other" not in writer.get("/projects").text.partition('class="tiles"')[2]
     assert elsewhere.get("/jobs").status_code == 200
+
+
+def test_signing_in_ends_the_earlier_ticket_on_every_server(site, plain):
+    browser = site.client(plain.tokens.create("first"))
+    (ticket,) = browser.cookies.values()
+    browser.post("/sign-in", data={"token": "thln_mistyped"})
+    with Memory.open(embedding_model="none") as other_server:
+        assert other_server.sign_in(ticket).actor == "first"
+        browser.post("/sign-in", data={"token": plain.tokens.create("second").secret})
+        with pytest.raises(Unauthorized):
+            other_server.sign_in(ticket)
+    for _ in ("a tab of the first sign-in", "a tab after signing out"):
+        answer = browser.submit("/sign-out")
+        assert (answer.status_code, answer.url.path) == (200, "/ui/sign-in")
+        assert not browser.cookies
+
+
+@on_sqlite
+def test_signing_in_from_a_closed_page_leads_to_the_overview(site, plain):
+    thought = plain.capture("We deploy on Fly.io")
+    form = {"token": plain.tokens.create("reader", rights="read").secret}
+    for asked in ("/thoughts?project=other", "/jobs?", f"/thoughts/{thought.id}/edit?project=shop"):
+        answer = site.client().post("/sign-in", params={"next": f"/ui{asked}"}, data=form)
+        assert (answer.url.path, "not open to this token" in answer.text) == ("/ui", True)
+
+
+@on_sqlite
+def test_a_form_is_shown_only_to_those_who_may_send_it(site, plain):
+    own, shared = plain.capture("Ours"), plain.capture("Everyone's", scope="global")
+    forms = [f"/thoughts/{t.id}/{verb}" for t in (own, shared) for verb in ("edit", "erase")]
+    forms.append("/intents/prune")
+    for rights, allowed in [("read", []), ("write", [0, 4]), ("admin", [0, 1, 4])]:
+        client = site.client(plain.tokens.create(rights, rights=rights))
+        expected = [200 if n in allowed else 403 for n in range(len(forms))]
+        assert [client.get(path).status_code for path in forms] == expected
+
+
+def test_a_member_of_all_projects_lands_in_one_that_has_thoughts(site, plain):
+    def landing(client):
+        return re.search(r"Project</small><span>(\w+)", client.get("").text)[1]
+
+    everywhere = site.client(plain.tokens.create("root", all_projects=True))
+    limited = site.client(plain.tokens.create("member", projects=["shop", "blog"]))
+    assert landing(everywhere) == "shop"
+    for project in ("blog", "wiki"):
+        plain.using(project=project).capture("Something to show")
+    assert (landing(everywhere), landing(limited)) == ("wiki", "blog")
+    plain.capture("The server's own")
+    assert landing(everywhere) == "shop"
+
+
+@on_sqlite
+def test_a_day_means_the_same_instant_as_in_the_library(admin, plain, monkeypatch, request):
+    request.addfinalizer(time.tzset)
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "America/Los_Angeles")
+        time.tzset()
+        old = plain.capture("We deploy on Heroku", at="2026-01-01")
+        plain.capture("We deploy on Fly.io", at="2026-06-15T14:00", supersedes=old.id)
+        for given, instant in [("2026-06-15", "00:00:00"), ("2026-06-15T21:00Z", "14:00:00")]:
+            page = admin.get("/recall", params={"q": "deploy", "as_of": given}).text
+            then = page.split(f"As of 15 Jun 2026, {instant} PDT")[1]
+            assert re.findall(r"We deploy on [\w.]+", then) == found(plain, "deploy", as_of=given)
+
+
+@on_sqlite
+def test_a_member_is_sent_to_pages_and_not_to_commands(site, plain):
+    member = site.client(plain.tokens.create("member"))
+    missing = ["/thoughts/ffff", "/journal/ffff", "/reviews/ffff", "/topics?topic=nowhere"]
+    pages = [member.get(path) for path in (*LISTS, *missing, "/sign-in")]
+    pages.append(member.post("/sign-in", data={"token": "thln_mistyped"}))
+    commands = r"<code>(thoughtline|browse|history|review|topics)"
+    assert [page.url for page in pages if re.search(commands, page.text)] == []
+    assert "The Thoughts page lists them." in member.get(missing[0]).text
+    assert for_the_site(NO_WORKER).endswith("runs this server: start `thoughtline worker`.")
 
 
 def test_a_ticket_ends_with_its_token_or_its_time(plain, db):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
 from thoughtline.consolidation import verdicts
 from thoughtline.errors import Conflict, Forbidden, InvalidInput
@@ -13,7 +13,7 @@ from thoughtline.session import Session
 from thoughtline.store import reviews as stored
 from thoughtline.store.journal import Writer
 from thoughtline.store.origins import is_document_part
-from thoughtline.store.rows import AnyRow, check_page, load_rows
+from thoughtline.store.rows import AnyRow, AnySelect, check_page, load_rows
 from thoughtline.store.tables import reviews
 from thoughtline.store.undo import undo_verdict
 from thoughtline.store.visibility import View
@@ -30,11 +30,23 @@ def listed(
 ) -> list[Review]:
     check_page(limit, offset)
     view = View(session.project)
-    wanted = check_choice("all" if status is None else status, "status", _STATUSES)
-    kind = None if kind is None else check_choice(kind, "kind", get_args(ReviewKind))
-    page = stored.page_of(view, wanted, kind, limit, offset)
+    page = _page(view, status, kind, limit, offset)
     with session.database.read() as connection:
         return stored.load_reviews(connection, view, reviews.c.key.in_(page))
+
+
+def count(session: Session, status: str | None, kind: str | None) -> int:
+    keys = _page(View(session.project), status, kind, None, 0).subquery()
+    with session.database.read() as connection:
+        return connection.scalar(select(func.count()).select_from(keys)) or 0
+
+
+def _page(
+    view: View, status: str | None, kind: str | None, limit: int | None, offset: int
+) -> AnySelect:
+    wanted = check_choice("all" if status is None else status, "status", _STATUSES)
+    kind = None if kind is None else check_choice(kind, "kind", get_args(ReviewKind))
+    return stored.page_of(view, wanted, kind, limit, offset)
 
 
 def get(session: Session, review_id: str) -> Review:

@@ -5,18 +5,11 @@ Anyone may read the result, so no message names a path, a host or a model.
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, select
-
-from thoughtline.jobs.schedule import enabled_tasks
+from thoughtline.jobs import health
 from thoughtline.models.local import LocalModel
 from thoughtline.records import Check
 from thoughtline.session import Session
 from thoughtline.store import schema
-from thoughtline.store.tables import PENDING, job_runs, jobs
-from thoughtline.text.times import now
-
-WORKER_GRACE_SECONDS = 60
-"""How late the next scheduled job may be before the workers count as gone."""
 
 
 def problems(session: Session) -> list[Check]:
@@ -30,9 +23,8 @@ def problems(session: Session) -> list[Check]:
         if schema.version(connection) not in schema.VERSIONS:
             detail = "The store's schema is newer than this server, so writes are refused. Upgrade."
             return [Check("schema", "error", detail), *found]
-        if not session.settings.run_jobs and _lacks_worker(session, connection):
-            detail = "No worker is doing the jobs that are due. Start `thoughtline worker`."
-            found.append(Check("worker", "warning", detail))
+        if not session.settings.run_jobs and health.lacks_worker(session, connection):
+            found.append(Check("worker", "warning", health.NO_WORKER))
     return found
 
 
@@ -54,15 +46,3 @@ def _models(session: Session) -> Iterator[Check]:
             yield Check(name, "warning", detail)
         elif model.is_pending:
             yield Check(name, "warning", f"It is still being fetched. Until then, {effect}.")
-
-
-def _lacks_worker(session: Session, connection: Connection) -> bool:
-    """True if no job is running, and none has run for longer than the shortest schedule allows."""
-    intervals = [task.every_seconds for task in enabled_tasks(session).values()]
-    leased = select(jobs.c.key).where(PENDING, jobs.c.status == "running", jobs.c.due_at > now())
-    if not intervals or connection.scalar(leased.limit(1)):
-        return False
-    runs = select(job_runs.c.started_at, job_runs.c.finished_at)
-    latest = connection.execute(runs.order_by(job_runs.c.key.desc()).limit(1)).first()
-    since = now() - (min(intervals) + WORKER_GRACE_SECONDS) * 1_000_000
-    return latest is None or (latest.finished_at or latest.started_at) < since

@@ -4,10 +4,21 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
-from thoughtline.jobs import status
+from thoughtline.consolidation import reviews
+from thoughtline.jobs import control, status
 from thoughtline.recall import browse, explanation, stats
-from thoughtline.records import JobBoard, Journal, Listing, Overview, Rights, Sort, Standing
+from thoughtline.records import (
+    JobBoard,
+    Journal,
+    Listing,
+    Overview,
+    Rights,
+    Sort,
+    Standing,
+    Thought,
+)
 from thoughtline.session import Session
+from thoughtline.store.tables import GLOBAL
 
 
 class Inspection:
@@ -15,6 +26,11 @@ class Inspection:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+
+    @property
+    def is_owner(self) -> bool:
+        """True if the caller has opened the store directly, without a token."""
+        return self._session.grant.has("owner")
 
     def overview(self) -> Overview:
         """Growth, categories, confidence, and counts of what needs attention."""
@@ -61,6 +77,22 @@ class Inspection:
     def board(self) -> JobBoard:
         """Each schedule with its last run, what is running, the queue's counts, and warnings."""
         return status.board(self._session)
+
+    def runnable_jobs(self) -> list[str]:
+        return control.runnable(self._session)
+
+    def home_project(self) -> str:
+        """The project to show when none is named. It has thoughts, if any project has."""
+        return stats.home_project(self._session)
+
+    def count_reviews(self, status: str = "open", kind: str | None = None) -> int:
+        return reviews.count(self._session, status, kind)
+
+    def require(self, rights: Rights, thought: Thought | None = None) -> None:
+        """Raise `Forbidden` unless the caller has these rights, and may change `thought`."""
+        self._session.grant.require(rights)
+        if thought:
+            self._session.grant.require_changing(thought.project or GLOBAL)
 
     def projects(self) -> list[str]:
         """The projects that the caller can switch to: those with thoughts, or its token's."""

@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from sqlalchemy import Connection, exists, select, update
+from sqlalchemy import Connection, case, select, update
 
 from thoughtline.errors import Conflict, Forbidden, InvalidInput, StoreError
-from thoughtline.jobs import queue, schedule, status
+from thoughtline.jobs import health, queue, schedule, status
 from thoughtline.jobs.errors import sanitised
 from thoughtline.records import Job, JobReport, Schedule
 from thoughtline.session import Session
-from thoughtline.store.rows import AnyRow, id_starts_with, only
+from thoughtline.store.rows import AnyRow, AnySelect, id_starts_with, only
 from thoughtline.store.tables import job_runs, jobs
 from thoughtline.text.times import now, to_datetime
 from thoughtline.text.values import check_choice, check_count, check_flag
@@ -22,22 +22,18 @@ _LAST_ERROR = (
     .order_by(job_runs.c.key.desc())
     .limit(1)
 )
-_JOBS = select(jobs, _LAST_ERROR.scalar_subquery().label("error"))
 
 
 def report(session: Session, limit: int) -> JobReport:
     session.grant.require("admin")
     check_count(limit, "limit", 1, MAX_LISTED)
-    later = jobs.alias("later")
-    made_good = exists().where(
-        later.c.name == jobs.c.name, later.c.key > jobs.c.key, later.c.status == "succeeded"
-    )
-    open_jobs = _JOBS.where(jobs.c.status != "succeeded", (jobs.c.status != "failed") | ~made_good)
+    open_jobs = _select_jobs().where(jobs.c.status != "succeeded", ~queue.is_mended())
     with session.database.read() as connection:
         schedules = schedule.listed(session, connection)
         rows = connection.execute(open_jobs.order_by(jobs.c.key.desc()).limit(limit)).all()
+        warnings = health.warnings(session, connection)
     latest, notice = status.of_both(session, status.RunFilter([*session.tasks]), limit)
-    return JobReport(schedules, [_job(session, row) for row in rows], latest, notice)
+    return JobReport(schedules, [_job(session, row) for row in rows], latest, notice, warnings)
 
 
 def get(session: Session, job_id: str) -> Job:
@@ -104,17 +100,32 @@ def _confirmed(session: Session, confirm: bool) -> None:
         raise InvalidInput("A job works on every project of the store. Set confirm to go ahead.")
 
 
+def runnable(session: Session) -> list[str]:
+    """The names of the jobs that this caller can start."""
+    return [name for name in schedule.applicable(session) if _is_in_reach(session, name)]
+
+
+def _is_in_reach(session: Session, name: str) -> bool:
+    reaches_all = session.grant.projects is None and session.grant.write_global
+    return reaches_all or not session.tasks[name].changes_thoughts
+
+
 def _check_reach(session: Session, name: str) -> None:
-    grant = session.grant
-    if session.tasks[name].changes_thoughts and not (grant.projects is None and grant.write_global):
+    if not _is_in_reach(session, name):
         raise Forbidden(
             f"The job {name} changes every project and the global scope, which this token may not."
             f" Call {name} for your own project."
         )
 
 
+def _select_jobs() -> AnySelect:
+    error = case((queue.is_abandoned(), queue.LOST), else_=_LAST_ERROR.scalar_subquery())
+    stored = jobs.c["key", "id", "name", "origin", "attempts", "created_at", "due_at"]
+    return select(*stored, queue.job_status().label("status"), error.label("error"))
+
+
 def _find(session: Session, connection: Connection, prefix: str) -> AnyRow:
-    query = _JOBS.where(id_starts_with(jobs.c.id, prefix, "job")).limit(2)
+    query = _select_jobs().where(id_starts_with(jobs.c.id, prefix, "job")).limit(2)
     return only(connection.execute(query), prefix, "job", session.project)
 
 

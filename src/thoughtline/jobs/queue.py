@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, insert, select, update
 
 from thoughtline.store.database import Database
 from thoughtline.store.prepared import Prepared
@@ -90,6 +90,28 @@ def requeue(database: Database, lease: Lease) -> None:
     """Put a job back when its worker shuts down, without counting the attempt."""
     reason = "The worker was shut down, and put the job back."
     _release(database, lease, reason, status="queued", due_at=now(), attempts=lease.attempt - 1)
+
+
+def is_abandoned() -> ColumnElement[bool]:
+    """The SQL condition for a job whose worker is gone. It is stored as running until claimed."""
+    return (jobs.c.status == "running") & (jobs.c.due_at <= now())
+
+
+def job_status() -> ColumnElement[Any]:
+    """A job's status as it is reported: an abandoned one waits for the next worker."""
+    return case((is_abandoned(), "queued"), else_=jobs.c.status)
+
+
+def is_mended() -> ColumnElement[bool]:
+    """The SQL condition for a failed job whose task has succeeded since its last attempt."""
+    own, later, later_job = job_runs.alias("own"), job_runs.alias("later"), jobs.alias("later_job")
+    last = select(func.max(own.c.key)).where(own.c.job_key == jobs.c.key).correlate(jobs)
+    return (jobs.c.status == "failed") & exists().where(
+        later_job.c.name == jobs.c.name,
+        later.c.job_key == later_job.c.key,
+        later.c.status == "succeeded",
+        later.c.key > func.coalesce(last.scalar_subquery(), 0),
+    )
 
 
 def prune(database: Database) -> None:

@@ -4,19 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, cast
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, case, func, select
 
 from thoughtline.derived import Task
 from thoughtline.errors import StoreError
-from thoughtline.jobs import schedule
+from thoughtline.jobs import health, queue, schedule
 from thoughtline.jobs.errors import sanitised
 from thoughtline.records import CronState, Duty, JobBoard, JobStatus, Run, Schedule, When
 from thoughtline.session import Session
 from thoughtline.store.rows import check_page
 from thoughtline.store.tables import job_runs, jobs, schedules
-from thoughtline.text.times import DAY, now, parse_time, to_datetime
+from thoughtline.text.times import DAY, parse_time, to_datetime
 from thoughtline.text.values import check_choice
 
 if TYPE_CHECKING:
@@ -90,10 +91,15 @@ def of_both(session: Session, wanted: RunFilter, limit: int) -> tuple[list[Run],
 
 def of_workers(connection: Connection, wanted: RunFilter, limit: int) -> list[Run]:
     """Return the workers' runs that match `wanted`, newest first."""
-    query = select(job_runs, *jobs.c["id", "name"]).join_from(job_runs, jobs)
+    # A killed worker records no end. Its run has failed once the lease is over.
+    is_lost = (job_runs.c.status == "running") & queue.is_abandoned()
+    ends = {"status": "failed", "error": queue.LOST, "finished_at": jobs.c.due_at}
+    end = {n: case((is_lost, v), else_=job_runs.c[n]).label(n) for n, v in ends.items()}
+    own = job_runs.c["worker", "started_at", "backlog"]
+    query = select(*own, *end.values(), *jobs.c["id", "name"]).join_from(job_runs, jobs)
     query = query.where(
         jobs.c.name.in_(wanted.names),
-        job_runs.c.status.in_(wanted.statuses),
+        end["status"].in_(wanted.statuses),
         job_runs.c.started_at.between(wanted.since, wanted.until),
     )
     return [
@@ -127,10 +133,6 @@ def public(run: Run) -> Run:
     return replace(run, error=sanitised(run.error)) if run.error else run
 
 
-RUNS_COMPARED = 3
-MIN_BACKLOG = 10
-"""A smaller backlog is not reported: this many thoughts can arrive during a normal run."""
-OVERDUE_MINUTES = 5
 MAX_RUNNING = 100
 
 _STATES: dict[str, Any] = {"builtin": "enabled", "off": "disabled", "pg_cron": "standby"}
@@ -138,19 +140,14 @@ _STATES: dict[str, Any] = {"builtin": "enabled", "off": "disabled", "pg_cron": "
 
 def board(session: Session) -> JobBoard:
     session.grant.require("admin")
-    groups, tasks = jobs.c["name", "status"], session.tasks
+    tasks = session.tasks
     under_way = RunFilter([*tasks], ["running"])
-    queue: defaultdict[str, dict[JobStatus, int]] = defaultdict(dict)
     with session.database.read() as connection:
         schedules = schedule.listed(session, connection)
         duties = [_duty(connection, tasks[each.name], each) for each in schedules]
         running = of_workers(connection, under_way, MAX_RUNNING)
-        counted = (
-            select(jobs.c.name, jobs.c.status, func.count()).group_by(*groups).order_by(*groups)
-        )
-        for name, status, count in connection.execute(counted):
-            queue[name][status] = count
-        warnings = [*_backlogs(connection, [*tasks]), *_overdue(connection)]
+        counts, warnings = _counts(connection), health.warnings(session, connection)
+        failing, last_success = _failing(connection, [*tasks]), _last_success(connection)
     handed_over = {each.name for each in schedules if each.driver == "pg_cron"}
     state: CronState = "available"
     try:
@@ -169,7 +166,29 @@ def board(session: Session) -> JobBoard:
             f"pg_cron should schedule {', '.join(sorted(handed_over))}, but lists no such job for"
             " this role. Run `thoughtline jobs schedule` with pg_cron or builtin."
         )
-    return JobBoard(sorted(duties, key=lambda d: d.name), running, dict(queue), warnings, state)
+    duties.sort(key=lambda duty: duty.name)
+    return JobBoard(duties, running, counts, warnings, state, failing, last_success)
+
+
+def _counts(connection: Connection) -> dict[str, dict[JobStatus, int]]:
+    current = select(jobs.c.name, queue.job_status().label("status")).where(~queue.is_mended())
+    groups = current.subquery().c
+    counted = select(groups.name, groups.status, func.count()).group_by(*groups).order_by(*groups)
+    counts: defaultdict[str, dict[JobStatus, int]] = defaultdict(dict)
+    for name, status, count in connection.execute(counted):
+        counts[name][status] = count
+    return dict(counts)
+
+
+def _failing(connection: Connection, names: Sequence[str]) -> list[Run]:
+    last = (_first(of_workers(connection, RunFilter([name]), 1)) for name in names)
+    return [run for run in last if run and run.status == "failed"]
+
+
+def _last_success(connection: Connection) -> dict[str, datetime]:
+    latest = select(jobs.c.name, func.max(job_runs.c.started_at)).join_from(job_runs, jobs)
+    query = latest.where(job_runs.c.status == "succeeded").group_by(jobs.c.name)
+    return {name: to_datetime(at) for name, at in connection.execute(query)}
 
 
 def _duty(connection: Connection, task: Task, own: Schedule) -> Duty:
@@ -182,25 +201,3 @@ def _duty(connection: Connection, task: Task, own: Schedule) -> Duty:
 
 def _first(runs: list[Run]) -> Run | None:
     return public(runs[0]) if runs else None
-
-
-def _backlogs(connection: Connection, names: Sequence[str]) -> Iterator[str]:
-    for name in names:
-        latest = of_workers(connection, RunFilter([name], ["succeeded"]), RUNS_COMPARED)
-        left = [run.backlog or 0 for run in reversed(latest)]
-        if len(left) == RUNS_COMPARED and left == sorted(left) and left[0] >= MIN_BACKLOG:
-            trend = "is growing" if left[-1] > left[0] else "has stalled"
-            yield (
-                f"The backlog of {name} {trend} although its runs succeed: the last"
-                f" {RUNS_COMPARED} left {' → '.join(f'{count:,}' for count in left)} thoughts"
-                " waiting. Run `thoughtline maintain`, or add a worker."
-            )
-
-
-def _overdue(connection: Connection) -> Iterator[str]:
-    late = jobs.c.status == "queued", jobs.c.due_at < now() - OVERDUE_MINUTES * 60_000_000
-    if names := connection.scalars(select(jobs.c.name).where(*late).order_by(jobs.c.name)).all():
-        yield (
-            f"The queue has stalled: no worker has taken {', '.join(names)} for over"
-            f" {OVERDUE_MINUTES} minutes. Start one with `thoughtline worker`."
-        )

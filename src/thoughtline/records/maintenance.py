@@ -145,6 +145,8 @@ class JobReport:
     """The recent runs, newest first."""
     notice: str | None = None
     """Why pg_cron's runs are missing, if they are."""
+    warnings: list[str] = field(default_factory=list)
+    """Says if no worker is running, the queue has stalled, or a backlog does not shrink."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -165,6 +167,10 @@ class JobBoard:
     duties: list[Duty]
     running: list[Run]
     queue: dict[str, dict[JobStatus, int]]
-    """How many jobs each task has in each status."""
+    """How many jobs each task has in each status. A failure counts until the task succeeds."""
     warnings: list[str]
     cron: CronState
+    failing: list[Run]
+    """The last run of each task, if it failed."""
+    last_success: dict[str, datetime]
+    """When each task's last successful run began. Its failures before that are mended."""

@@ -76,12 +76,15 @@ def new_token(token: records.Token) -> None:
 
 
 def jobs(report: records.JobReport) -> None:
-    notice(report.notice)
+    for text in (*report.warnings, report.notice):
+        notice(text)
     schedules(report.schedules)
     if report.jobs:
         say("")
         rows = ((j.id[:SHORT_ID], j.name, j.attempts, _state(j)) for j in report.jobs)
         print_table(["job", "name", "attempts", "status"], rows)
+    if any(job.status == "failed" for job in report.jobs):
+        say("`thoughtline jobs retry ID` queues a failed job again.")
     if report.runs:
         say("")
         print_table(["started", "took", "name", "by", "status"], map(_run, report.runs))

@@ -13,6 +13,7 @@ import jinja2
 from thoughtline.errors import InvalidInput, NotFound
 from thoughtline.interfaces.edit_wording import CONCEPT_FIELDS, review_event
 from thoughtline.interfaces.web.rest import Failure
+from thoughtline.interfaces.web.site.advice import for_the_site
 from thoughtline.interfaces.web.site.diff import changed_fields, differences
 from thoughtline.interfaces.web.site.request_context import (
     PAGE_SIZE,
@@ -110,7 +111,9 @@ _TEMPLATES.filters |= {
     "number": "{:,}".format,
     "short": lambda whole: whole[:SHORT_ID],
     "words": lambda name: name.replace("_", " "),
+    "clock": lambda when: f"{to_local(when):%H:%M:%S}",
     "band": band_of,
+    "for_the_site": for_the_site,
     "leaf": leaf_of,
 }
 _TEMPLATES.globals |= {

@@ -11,11 +11,13 @@ from starlette.responses import RedirectResponse
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.facades.site import Inspection
 from thoughtline.memory import Memory, session_of
+from thoughtline.records import Rights
 
 ROOT = "/ui"
 PAGE_SIZE = 50
 MAX_PAGE = 20_000
 
+_TRANSIENT = "page", "done", "pair", "settled", "mark"
 _LOCAL_URL = re.compile(rf"{ROOT}(?:[/?][!-~]*)?")
 
 
@@ -40,12 +42,13 @@ class RequestContext:
 
     def here(self, **changes: object) -> str:
         """The current URL with some parameters changed. Resets `page` unless that is given."""
-        return self.url(self.path, **{**self.query, "page": None, "done": None, **changes})
+        return self.url(self.path, **{**self.query, **dict.fromkeys(_TRANSIENT), **changes})
 
-    def back(self, otherwise: str, done: str | None = None) -> "Redirect":
+    def back(self, otherwise: str, done: str | None = None, **details: object) -> "Redirect":
         """Redirect to the page that sent the form, which then reports the change `done`."""
         url = local_url(self.form.get("back", "")) or self.url(otherwise)
-        return Redirect(f"{url}{'&' if '?' in url else '?'}done={done}" if done else url)
+        report = urlencode({"done": done, **details})
+        return Redirect(f"{url}{'&' if '?' in url else '?'}{report}" if done else url)
 
     def field_value(self, name: str) -> str | None:
         return self.form.get(name, "").strip() or None
@@ -82,14 +85,18 @@ class Redirect(RedirectResponse):
 Handler = Callable[..., Page | Redirect]
 PAGES: dict[str, dict[str, Handler]] = {}
 """The handlers, by path and then by HTTP method."""
+NEEDS: dict[str, Rights] = {}
+"""The rights that the pages at a path need, where reading is not enough."""
 
 
-def page(route: str) -> Callable[[Handler], Handler]:
+def page(route: str, needs: Rights | None = None) -> Callable[[Handler], Handler]:
     """Register a handler, which is called with the `RequestContext` and the path's parameters."""
 
     def register(handler: Handler) -> Handler:
         method, path = route.split()
         PAGES.setdefault(path.rstrip("/"), {})[method] = handler
+        if needs:
+            NEEDS[path] = needs
         return handler
 
     return register

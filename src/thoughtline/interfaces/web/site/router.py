@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from anyio import to_thread
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import BaseRoute, Mount, Route, compile_path
 from starlette.staticfiles import StaticFiles
 
 from thoughtline.errors import Forbidden, InvalidInput, StoreError, Unauthorized
@@ -24,6 +24,7 @@ from thoughtline.interfaces.web.site import (
 from thoughtline.interfaces.web.site.auth import Authenticator
 from thoughtline.interfaces.web.site.renderer import render
 from thoughtline.interfaces.web.site.request_context import (
+    NEEDS,
     PAGES,
     ROOT,
     Handler,
@@ -32,7 +33,8 @@ from thoughtline.interfaces.web.site.request_context import (
     RequestContext,
     local_url,
 )
-from thoughtline.memory import Memory
+from thoughtline.memory import Memory, session_of
+from thoughtline.records import Rights
 
 HOST = "127.0.0.1"
 MAX_FIELDS = 100
@@ -89,13 +91,16 @@ class _Site:
         except Unauthorized as error:
             self._guard.count_anonymous(request)
             return _show(None, Page("sign_in", values, error))
-        response = Redirect(local_url(query.get("next", "")) or ROOT)
+        self._auth.sign_out(auth.ticket_of(request))
+        asked = local_url(query.get("next", "")) or ROOT
+        is_open = _may_open(self._auth.authenticate(ticket), asked)
+        response = Redirect(asked if is_open else f"{ROOT}?refused=yes")
         auth.set_ticket(request, response, ticket)
         return response
 
-    def sign_out(self, request: Request, form: _Form) -> Response:
-        auth.check_csrf(ticket := auth.ticket_of(request), form)
-        self._auth.sign_out(ticket)
+    def sign_out(self, request: Request, _: _Form) -> Response:
+        """It takes no CSRF token, so that it also works from a tab of an earlier sign-in."""
+        self._auth.sign_out(auth.ticket_of(request))
         response = Redirect(f"{ROOT}/sign-in")
         auth.set_ticket(request, response, "")
         return response
@@ -131,9 +136,10 @@ class _Site:
         query = {name: value for name, value in request.query_params.items() if value.strip()}
         path, csrf = request.scope["path"].removeprefix(ROOT), auth.csrf_token(ticket)
         ctx = RequestContext(memory, path, query, form, csrf)
-        named = [query["project"]] if "project" in query else []
         try:
-            ctx = replace(ctx, memory=self._guard.admit(memory, named))
+            project = query.get("project") or ctx.inspect.home_project()
+            ctx = replace(ctx, memory=self._guard.admit(memory, [project]))
+            ctx.inspect.require(_needed_for(path))
             if is_post:
                 auth.check_csrf(ticket, form)
             answer = handlers["POST" if is_post else "GET"](ctx, *request.path_params.values())
@@ -177,6 +183,17 @@ class _Site:
         except ValueError:
             raise InvalidInput("That is not one of this site's forms. Nothing was done.") from None
         return {name: value.replace("\r\n", "\n") for name, value in fields}
+
+
+def _needed_for(path: str) -> Rights:
+    matching = (needs for pattern, needs in NEEDS.items() if compile_path(pattern)[0].match(path))
+    return next(matching, "read")
+
+
+def _may_open(memory: Memory, url: str) -> bool:
+    parts, grant = urlsplit(url), session_of(memory).grant
+    project = dict(parse_qsl(parts.query)).get("project", memory.project)
+    return grant.sees(project) and grant.has(_needed_for(parts.path.removeprefix(ROOT)))
 
 
 def _show(ctx: RequestContext | None, page: Page) -> Response:

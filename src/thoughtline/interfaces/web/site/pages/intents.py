@@ -21,7 +21,7 @@ def intents(ctx: RequestContext) -> Page:
     return Page("intents", values, problem)
 
 
-@page("GET /intents/prune")
+@page("GET /intents/prune", needs="write")
 def prune_form(ctx: RequestContext) -> Page:
     preview = ctx.memory.intents.prune(**ctx.params("text", "capability"), dry_run=True)
     return Page("prune", {"intents": preview.intents})

@@ -1,8 +1,11 @@
 """Reviews of possible duplicates and contradictions, open or resolved."""
 
+import math
+import re
+from contextlib import suppress
 from typing import Any
 
-from thoughtline.errors import Conflict, InvalidInput, ThoughtlineError
+from thoughtline.errors import Conflict, InvalidInput, NotFound, ThoughtlineError
 from thoughtline.interfaces.web.site.request_context import Page, Redirect, RequestContext, page
 from thoughtline.records import Review
 
@@ -10,10 +13,14 @@ REVIEWS = 10
 
 
 @page("GET /reviews")
-def reviews(ctx: RequestContext, problem: Exception | None = None) -> Page:
+def reviews(ctx: RequestContext, problem: Exception | None = None) -> Page | Redirect:
     wanted: dict[str, Any] = {"status": "open"} | ctx.params("status", "kind")
     found = ctx.memory.reviews.list(**wanted, **ctx.window(REVIEWS))
-    return Page("reviews", {**_with_thoughts(ctx, found), "size": REVIEWS}, problem)
+    if not found and ctx.page_number > 1 and not problem:
+        last = max(1, math.ceil(ctx.inspect.count_reviews(**wanted) / REVIEWS))
+        return Redirect(ctx.here(page=last, mark=REVIEWS, **ctx.params("done", "pair", "settled")))
+    values = {"size": REVIEWS, "mark": _mark(ctx, len(found)), "pair": _just_changed(ctx)}
+    return Page("reviews", _with_thoughts(ctx, found) | values, problem)
 
 
 @page("POST /reviews")
@@ -29,12 +36,13 @@ def resolve_many(ctx: RequestContext) -> Page | Redirect:
     if result.skipped and not result.settled:
         why = next(iter(result.skipped.values()))
         return reviews(ctx, Conflict(f"No review could take that verdict. {why}"))
-    return ctx.back("/reviews", result.change_id)
+    return ctx.back("/reviews", result.change_id, settled=len(result.settled))
 
 
 @page("GET /reviews/{id}")
 def review(ctx: RequestContext, id: str, problem: Exception | None = None) -> Page:
-    return Page("review", _with_thoughts(ctx, [ctx.memory.reviews.get(id)]), problem)
+    values = _with_thoughts(ctx, [ctx.memory.reviews.get(id)])
+    return Page("review", values | {"pair": _just_changed(ctx)}, problem)
 
 
 @page("POST /reviews/{id}")
@@ -44,7 +52,7 @@ def resolve(ctx: RequestContext, id: str) -> Page | Redirect:
         settled = ctx.memory.reviews.resolve(id, verdict, content=ctx.field_value("content"))
     except ThoughtlineError as error:
         return review(ctx, id, error)
-    return ctx.back("/reviews", settled.change_id)
+    return ctx.back("/reviews", settled.change_id, pair=settled.id)
 
 
 @page("POST /reviews/{id}/undo")
@@ -52,7 +60,21 @@ def undo(ctx: RequestContext, id: str) -> Redirect:
     memory = ctx.memory
     memory.reviews.undo(id, reason=ctx.field_value("reason"))
     done = memory.history(actor=memory.actor, action="undo", limit=1)
-    return ctx.back(f"/reviews/{id}", done[0].id)
+    return ctx.back(f"/reviews/{id}", done[0].id, pair=id)
+
+
+def _mark(ctx: RequestContext, count: int) -> int | None:
+    """The place on the page, from 1, of the pair that the keys act on, if the URL names one."""
+    given = ctx.query.get("mark", "")
+    return min(int(given), count, REVIEWS) if re.fullmatch(r"[1-9][0-9]?", given) else None
+
+
+def _just_changed(ctx: RequestContext) -> Review | None:
+    """The review that the change `done` has settled or reopened."""
+    with suppress(InvalidInput, NotFound):
+        if "pair" in ctx.query:
+            return ctx.memory.reviews.get(ctx.query["pair"])
+    return None
 
 
 def _with_thoughts(ctx: RequestContext, found: list[Review]) -> dict[str, Any]:

@@ -42,9 +42,10 @@ def thought(ctx: RequestContext, id: str) -> Page:
     return Page("thought", values | {"excerpts": excerpts_for(ctx, changes)})
 
 
-@page("GET /thoughts/{id}/edit")
+@page("GET /thoughts/{id}/edit", needs="write")
 def edit_form(ctx: RequestContext, id: str) -> Page:
-    return _form(ctx.memory.get(id), {})
+    ctx.inspect.require("write", thought := ctx.memory.get(id))
+    return _form(thought, {})
 
 
 @page("POST /thoughts/{id}/edit")
@@ -92,9 +93,10 @@ def mark(ctx: RequestContext, id: str) -> Redirect:
     return _changed(ctx, id, marks[wanted])
 
 
-@page("GET /thoughts/{id}/erase")
+@page("GET /thoughts/{id}/erase", needs="admin")
 def erase_form(ctx: RequestContext, id: str) -> Page:
-    return Page("erase", {"thought": ctx.memory.get(id)})
+    ctx.inspect.require("admin", thought := ctx.memory.get(id))
+    return Page("erase", {"thought": thought})
 
 
 @page("POST /thoughts/{id}/erase")
