@@ -20,7 +20,13 @@ from thoughtline.taxonomy.registry import registry_of
 from thoughtline.taxonomy.usage import stored_paths
 from thoughtline.text.values import check_name
 from thoughtline.thoughts.capture import topic_row
-from thoughtline.thoughts.fields import THOUGHT_FIELDS, check_names, check_period, derived, read_fields
+from thoughtline.thoughts.fields import (
+    THOUGHT_FIELDS,
+    check_names,
+    check_period,
+    derived,
+    read_fields,
+)
 from thoughtline.thoughts.preconditions import Precondition, conflict
 
 REVISE_FIELDS = (*THOUGHT_FIELDS, "outcome", "pinned", "archived", "superseded_by")
