@@ -44,6 +44,18 @@ def test_a_secret_is_masked_and_the_reply_says_so(plain, kind, template, secret)
         "password: str\nPWD=/home/ana\nPRIMARY_KEY=user_id",
         "Pass --password or --token to log in",
         "API_KEY=$MY_KEY and password: <your password>",
+        "The password is stored in the vault",
+        "The password is case-sensitive, and the password is 12-64 characters long.",
+        "Send a password reset link. Set the password to something long.",
+        "passphrase: the words that unlock the key",
+        "The password is checked twice every single night.",
+        "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: db",
+        "- name: DB_PASSWORD\n  value: ${DB_PASSWORD}",
+        "| Option | Type |\n|---|---|\n| password | string |\n| hostname | string |",
+        "| Service | Password |\n|---|---|\n| mail | in the vault |\n| wiki | n/a |",
+        "connect(\n    user, password,\n    host, port,\n)",
+        "hostname:port:database:username:password and fe80:1234:abcd:ef01:2345:6789",
+        "redis-cli -a $REDIS_PASSWORD ping && docker run -p 8080:80 shop",
         "See https://example.com:8443/a@b and sk-learn-compatible-estimators",
     ],
 )
@@ -92,8 +104,51 @@ def test_masking_can_be_turned_off(monkeypatch):
         ("<password>{}</password>", "swordfish"),
         ("| password | {} |", "Xk29fjq8zP"),
         ("postgres://u:{}@h/db", "p@ss/w0rd"),
+        ("The password is {}.", "blue-Tiger-42"),
+        ("The password to the guest network is {}", "maple-otter-lantern"),
+        ("Log in as ana with password {}, then wait.", "blue-Tiger-42"),
+        ("I changed the password to {} today", "Winter2031!"),
+        ("machine ftp.example login ana password {}", "s3cretly"),
+        ("CREATE ROLE app WITH PASSWORD '{}';", "swordfish"),
+        ("CREATE USER app IDENTIFIED BY '{}';", "swordfish"),
+        ("requirepass {}", "f00bared77"),
+        ("passphrase: {}\nport: 22", "correct horse battery staple"),
+        ("My passphrase is {}. Keep it safe.", "velvet anchor mango drift"),
+        (
+            "env:\n  - name: DB_PASSWORD\n    value: {}\n  - name: PORT\n    value: 5432",
+            "swordfish",
+        ),
+        ('[{{"name": "API_TOKEN", "value": "{}"}}]', "a1b2c3d4e5f6"),
+        ('<add key="SmtpPassword" value="{}"/>', "swordfish"),
+        ("| Host | Password | Note |\n|---|---|---|\n| db | `{}` | staging |", "swordfish"),
+        ("user,password,role\nana,{},admin", "swordfish"),
+        ("USER   API KEY\nana    {}", "a1b2c3d4e5f6"),
+        ("db.example:5432:shop:app:{}", "swordfish"),
+        ("echo '*:*:*:app:{}' >> ~/.pgpass", "sword\\:fish"),
+        ("redis-cli -h cache -a {} ping", "swordfish"),
+        ("sshpass -p '{}' ssh -p 2222 host", "sword fish"),
+        ("docker login \\\n  -u ana -p {} registry.example", "swordfish"),
+        ("openssl rsa -in key.pem -passin pass:{}", "swordfish"),
     ],
 )
 def test_secrets_as_people_paste_them(plain, template, secret):
     thought = plain.capture(template.format(secret))
     assert thought.content == template.format(f"[masked:{thought.masked[0]}]")
+
+
+@pytest.mark.on("sqlite")
+def test_a_value_in_metadata_is_masked_by_the_name_beside_it(plain):
+    env = [{"name": "DB_PASSWORD", "value": "swordfish"}, {"name": "HOST", "value": "db.example"}]
+    stored = plain.capture("The settings", metadata={"env": env}).metadata["env"]
+    assert [each["value"] for each in stored] == ["[masked:password]", "db.example"]
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize("name", ["hosts.md", "hosts.txt"])
+def test_no_row_of_an_imported_table_keeps_its_password(plain, db, tmp_path, name):
+    rows = "".join(
+        f"| host{n} | swordfish{'x' * (n % 5)} | Used by team {n}. |\n" for n in range(200)
+    )
+    (note := tmp_path / name).write_text(f"# Hosts\n\n| Host | Password | Note |\n|-|-|-|\n{rows}")
+    plain.import_file(note)
+    assert plain.recall("host199").hits and b"swordfish" not in store_bytes(db)

@@ -8,16 +8,29 @@ import re
 from functools import partial
 from typing import Any
 
+from thoughtline.text.named_secrets import kind_of, named_secrets, secret_name
+
 MAX_PASSES = 4
 """Overlapping matches need several passes, as in `curl -u a:… --user b:…`."""
 
-_NAME = (
-    r"(?:password|passwd|passphrase|(?<![a-z-])(?:pass|pwd)|secret|token|credentials?|key_base"
-    r"|(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key"
-    r"|(?-i:(?<=[A-Z])_KEY))"
+_PASSWORD_FLAGS = {
+    r"(?:mysql|mariadb)[\w-]{0,8}|7z[ar]?|(?:un)?rar": r"-p",
+    r"(?:redis|valkey|keydb)-(?:cli|benchmark)": r"-a +",
+    r"sshpass": r"(?<=sshpass )-p *",
+    r"mongo(?:sh|dump|restore|export|import)|cqlsh": r"-p +",
+    r"(?:docker|podman|registry|az|oc|cf) login": r"-p +",
+    r"sqlcmd|bcp|(?:un)?zip|mosquitto_[ps]ub|ipmitool": r"-P +",
+    r"ldap(?:search|add|modify|delete|whoami|passwd)": r"-w +",
+    r"ssh-keygen": r"-[NP] +",
+    r"openssl": r"-pass(?:in|out|word)? +pass:",
+    r"curl": r"(?:-u|--user) ['\"]?[\w.@-]{1,80}:",
+    r"smbclient|rpcclient": r"-U ['\"]?[\w.@/\\-]{1,80}%",
+}
+"""Programs that take a password after a flag whose name does not say so."""
+_ARGUMENT = (
+    r"""['"]?((?![$<{\[*-]|(?i:pass(?:word)?)\b)"""
+    r"""(?:(?<=')[^\n']{4,200}(?=')|(?<=")[^\n"]{4,200}(?=")|[^\s'"`]{4,}))"""
 )
-_LONGEST_NAME = 20
-_SECRET_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 
 # If a pattern has a capture group, only the group is masked.
 _PATTERNS = [
@@ -43,10 +56,14 @@ _PATTERNS = [
         ("api-key", r"\bSG\.[\w-]{16,64}\.[\w-]{16,}"),
         ("api-key", r"\bxai-[A-Za-z0-9]{30,}|\b\d{8,10}:AA[\w-]{30,}"),
         ("password", r"(?i)<(?:password|passwd|secret|token|api_?key)>((?![$\[{])[^<\s]{4,200})</"),
-        ("password", r"\bmysql\w{0,8} [^\n]{0,200}?(?<= )-p['\"]?((?![$\[])[^\s'\"]{4,})"),
         (
             "password",
-            r"\bcurl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[\w.@-]{1,80}:((?![$<\[])[^\s'\"]{4,})",
+            r"(?i)\bidentified (?:with \w{1,40} )?by '((?![$<{\[*]|password')[^\n']{4,200})'",
+        ),
+        (
+            "password",  # A line of .pgpass: host, port, database, user and password.
+            r"(?<![^\s'\"`])(?:[\w./-]{1,200}+|\*):(?:\d{4,5}|\*)(?::(?:[A-Za-z_][\w.@-]*+|\*)){2}"
+            r":((?![$<{\[*]|password\b)(?:\\.|[^\s:'\"`\\])++)(?!:)",
         ),
         ("jwt", r"(?<![\w-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]*"),
         ("url-password", r"://[^\s:/@]{0,200}+:((?![$<{\[*]|\d+/)[^\s,;'\"]{1,200})@(?=[\w\[])"),
@@ -54,30 +71,11 @@ _PATTERNS = [
         ("authorization", r"(?i)authorization[\"']?: *[\"']?(?:basic|token) +([\w+/=]{12,})"),
     ]
 ]
-_ASSIGNED = re.compile(
-    rf"""(?P<flag>--(?:[a-z]{{1,20}}-){{0,3}})?(?P<name>{_NAME})\b["'*`]{{0,3}}
-    (?: (?P<sign>[ \t]{{0,8}}(?:=>|:=|[:=])\*{{0,2}}[ \t]{{0,8}})
-      | (?:\ for(?:\ [\w.-]{{1,40}}){{1,3}}?)?\ (?:is|was):?\ (?:now\ )?
-      | \ {{1,40}}\|\ {{1,40}}
-      | (?(flag)\ (?!-)|(?!)) )
-    (?: (?P<quote>["'`])(?P<quoted>[^\n"'`]{{4,200}})(?P=quote)
-      | (?P<bare>[^\s"'`]{{4,400}}?)(?=[.,;)]?(?:[\s"'`]|$)|[;&]\w+=) )""",
-    re.IGNORECASE | re.VERBOSE,
-)
-# Values that only refer to a secret or describe it: variables, paths, placeholders and types.
-_REFERENCE = re.compile(
-    r"""(?: \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | %\w+% | \$?[<{\[(=].* | \*+ | [xX.]{3,}
-      | (?:~|\.{0,2})(?:/[a-z.][a-z0-9._-]*|/[A-Z][a-z]+)+/? | \w+://.*
-      | [A-Za-z_.]+[(\[].* | [A-Z]+(?:_[A-Z0-9]+)+ | [a-z_]+(?:\.[A-Za-z_]+)+
-      | (?i: your[_\ -].* | (?:\w+_)?(?:password|passwd|pwd|secret|token|key)
-        | none | null | true | false | string | required | optional | unset | empty
-        | (?:sha|md|aes|rsa|base|utf|pbkdf|argon|[hre]s)-?\d+[a-z]{0,3} )
-    )""",
-    re.VERBOSE,
-)
-_HYPHENATED = re.compile(r"(?:[A-Za-z]*\d{0,4}-)+(?:[a-z]+|v?\d{1,3})")
-_PASSWORD = re.compile(r"password|passwd|passphrase", re.IGNORECASE)
-_LINE_END = re.compile(r"[ \t,;]*(?:\r?\n|$)")
+_PROGRAM = re.compile(rf"\b(?:{'|'.join(_PASSWORD_FLAGS)}) ")
+_COMMANDS = [
+    re.compile(rf"\b(?:{program}) (?:[^\n|]|(?<=\\)\n){{0,200}}?(?<=\s){flag}{_ARGUMENT}")
+    for program, flag in _PASSWORD_FLAGS.items()
+]
 
 
 def mask(text: str, found: set[str], by_name: bool = True) -> str:
@@ -90,7 +88,9 @@ def mask(text: str, found: set[str], by_name: bool = True) -> str:
         before = text
         for kind, pattern in _PATTERNS:
             text = pattern.sub(partial(_replace, kind, found), text)
-        text = _mask_assigned(text, found) if by_name else text
+        for pattern in _COMMANDS if " -" in text and _PROGRAM.search(text) else ():
+            text = pattern.sub(partial(_replace, "password", found), text)
+        text = _mask_named(text, found) if by_name else text
         if text == before:
             break
     return text
@@ -99,13 +99,18 @@ def mask(text: str, found: set[str], by_name: bool = True) -> str:
 def mask_json(value: Any, found: set[str], name: str = "") -> Any:
     """Mask every string in a JSON value, and whole values under keys such as `password`."""
     if isinstance(value, dict):
-        return {mask(k, found): mask_json(v, found, k[-_LONGEST_NAME:]) for k, v in value.items()}
+        # In {"name": "DB_PASSWORD", "value": …}, the name stands beside the value.
+        beside = next((str(v) for k, v in value.items() if k.lower() in ("name", "key")), "")
+        return {
+            mask(k, found): mask_json(v, found, beside if k.lower() == "value" else k)
+            for k, v in value.items()
+        }
     if isinstance(value, list):
         return [mask_json(item, found, name) for item in value]
     if isinstance(value, str):
         value = mask(value, found)
-    named = _SECRET_NAME.search(name)
-    if named and value and (kind := _kind_of(named[0], str(value), is_explicit=True)):
+    named = secret_name(name)
+    if named and value and (kind := kind_of(named, str(value), is_explicit=True)):
         found.add(kind)
         return f"[masked:{kind}]"
     return value
@@ -117,37 +122,11 @@ def _replace(kind: str, found: set[str], match: re.Match[str]) -> str:
     return f"{match.string[match.start() : start]}[masked:{kind}]{match.string[stop : match.end()]}"
 
 
-def _mask_assigned(text: str, found: set[str]) -> str:
-    """Mask values assigned to a secret's name, as in `token=…` or "the password is …"."""
-    kept, done, at = [], 0, 0
-    while match := _ASSIGNED.search(text, at):
-        group = "quoted" if match["quoted"] else "bare"
-        # `password: postgres` on a line of its own is configuration. In a sentence it is prose.
-        ends_line = match["sign"] and _LINE_END.match(text, match.end())
-        is_explicit = bool(group == "quoted" or match["sign"] == "=" or ends_line)
-        is_word = not is_explicit and not match["sign"] and _HYPHENATED.fullmatch(match[group])
-        if not is_word and (kind := _kind_of(match["name"], match[group], is_explicit=is_explicit)):
+def _mask_named(text: str, found: set[str]) -> str:
+    kept, done = [], 0
+    for start, stop, kind in sorted(named_secrets(text), key=lambda each: (each.start, -each.stop)):
+        if start >= done:
             found.add(kind)
-            kept += [text[done : match.start(group)], f"[masked:{kind}]"]
-            done = at = match.end(group)
-        else:  # A harmless value may contain a secret: `token: "the password is hunter2"`.
-            at = match.end("name")
+            kept += [text[done:start], f"[masked:{kind}]"]
+        done = max(done, stop)
     return "".join([*kept, text[done:]])
-
-
-def _kind_of(name: str, value: str, *, is_explicit: bool) -> str | None:
-    """The kind of secret that `value` is, or None, as in "the password is required".
-
-    `is_explicit` means that the value is quoted or assigned as in a configuration file, so even an
-    ordinary word counts as a password.
-    """
-    if _REFERENCE.fullmatch(value):
-        return None
-    unlike_a_word = re.search(r"[\d!@#$%^&*+=]|[a-z][A-Z].*[a-z][A-Z]", value)
-    if _PASSWORD.search(name):
-        return "password" if is_explicit or (unlike_a_word and len(value) >= 6) else None
-    if name.lower() in ("pass", "pwd"):  # These are words and commands too.
-        plausible = (unlike_a_word and len(value) >= 6) or (is_explicit and name == "PASS")
-        return "password" if plausible and " " not in value else None
-    long_enough = len(value) >= (8 if unlike_a_word else 16) and " " not in value
-    return "secret" if long_enough and (unlike_a_word or is_explicit) else None

@@ -87,7 +87,20 @@ def blocks_of(text: str) -> list[Node]:
     parser.block.parse(check_lines(text), parser, {}, tokens := _Tokens())
     if deep := next((t.map for t in tokens if t.level >= MAX_NESTING - 1 and t.map), None):
         raise InvalidInput(f"Line {deep[0] + 1} is nested too deeply. Flatten the list or quote.")
-    return Node(tokens).children
+    return _with_whole_tables(Node(tokens).children)
+
+
+def _with_whole_tables(blocks: Sequence[Node]) -> list[Node]:
+    """`MAX_LAZY` ends a table too. Give it back its other rows, which need its headings."""
+    whole: list[Node] = []
+    for block in blocks:
+        table = whole[-1].nester_tokens if whole and whole[-1].type == "table" else None
+        lines = table.opening.map if table else None
+        if lines and block.type == "paragraph" and block.map and block.map[0] == lines[1]:
+            lines[1] = block.map[1]
+        else:
+            whole.append(block)
+    return whole
 
 
 class _Tokens(list[Token]):

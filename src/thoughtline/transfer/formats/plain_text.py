@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from thoughtline.text.named_secrets import heads_secrets
 from thoughtline.transfer.formats.markdown import check_lines
 from thoughtline.transfer.reader import Item
 
@@ -18,7 +19,9 @@ def read_plain(text: str) -> Iterator[Item]:
     start = 0
     for number, line in enumerate([*map(str.rstrip, check_lines(text).split("\n")), ""], 1):
         is_blank = not any(map(str.isalnum, line))
-        if pending and (is_blank or not _continues(pending, line)):
+        # Without its headings, a row's password could not be recognised.
+        is_row = pending and line and heads_secrets(pending[0])
+        if pending and not is_row and (is_blank or not _continues(pending, line)):
             whole = "\n".join(pending)
             yield Item(f":{start}", whole, "", {"content": whole})
             pending = []
