@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from thoughtline.settings import Settings
 
 __all__ = [
+    "Affected",
     "AgentUsage",
     "Answer",
     "AsyncMemory",
@@ -43,6 +44,8 @@ __all__ = [
     "EarlierProject",
     "Edit",
     "EditConflict",
+    "ErasePreview",
+    "Erasure",
     "Evidence",
     "Export",
     "Facets",

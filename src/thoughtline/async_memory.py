@@ -279,6 +279,8 @@ class AsyncMemory:
     link = _awaitable(Memory.link)
     unlink = _awaitable(Memory.unlink)
     erase = _awaitable(Memory.erase)
+    erase_many = _awaitable(Memory.erase_many)
+    preview_erase = _awaitable(Memory.preview_erase)
     history = _awaitable(Memory.history)
     get_change = _awaitable(Memory.get_change)
     undo = _awaitable(Memory.undo)

@@ -30,6 +30,8 @@ from thoughtline.records import (
     Context,
     Copy,
     Document,
+    ErasePreview,
+    Erasure,
     Export,
     Facets,
     Import,
@@ -719,19 +721,87 @@ class Memory:
 
         return revision.unlink(self._session, a, b, relation, reason)
 
-    def erase(self, id: str) -> Change:
+    def erase(self, id: str, *, related: bool = False, expect: str | None = None) -> Erasure:
         """Remove a thought or a plugin's record from the store and its journal, for good.
+
+        Its merged copies go with it, and so does what was drawn from it. The result names what is
+        live again, and what else still holds the words.
 
         Args:
             id: The id of the thought or record, or a unique prefix of it.
+            related: Also erase what else holds the words: earlier versions, turns and quotes.
+            expect: A preview's digest. Nothing is erased unless the preview still holds.
 
         Raises:
             NotFound: Nothing has this id.
+            Conflict: The erase would not take what the preview showed.
             Forbidden: The token lacks admin rights.
         """
-        from thoughtline.thoughts import undo
+        return self.erase_many([id], related=related, expect=expect)
 
-        return undo.erase(self._session, id)
+    def erase_many(
+        self,
+        ids: Sequence[str] | None = None,
+        *,
+        words: str | None = None,
+        thread: str | None = None,
+        source: str | None = None,
+        related: bool = False,
+        expect: str | None = None,
+    ) -> Erasure:
+        """Erase several thoughts for good, or all that a preview has shown to match.
+
+        It is one change, and clears the store's files once, so it is much faster than a loop.
+
+        Args:
+            ids: The ids of thoughts or records, or unique prefixes of them.
+            words: Instead of ids: every thought that has, or had, all of these words.
+            thread: Instead of ids: every thought of this conversation.
+            source: Instead of ids: every thought from this source, file or folder.
+            related: Also erase what else holds the words: earlier versions, turns and quotes.
+            expect: The digest of a preview with the same arguments. Only ids can do without it.
+
+        Raises:
+            NotFound: An id is unknown, or nothing matches.
+            Conflict: The erase would not take what the preview showed.
+            Forbidden: The token lacks admin rights.
+        """
+        from thoughtline.erasure import removal
+        from thoughtline.erasure.selection import Selection
+
+        return removal.erase(self._session, Selection(ids, words, thread, source), related, expect)
+
+    def preview_erase(
+        self,
+        ids: Sequence[str] | None = None,
+        *,
+        words: str | None = None,
+        thread: str | None = None,
+        source: str | None = None,
+        related: bool = False,
+        limit: int | None = None,
+    ) -> ErasePreview:
+        """List what an erase would take, what else holds the words, and what would be live again.
+
+        Hidden and undone thoughts match too. A thought must fit each of `words`, `thread` and
+        `source` that is given.
+
+        Args:
+            ids: The ids of thoughts or records, or unique prefixes of them.
+            words: Instead of ids: every thought that has, or had, all of these words.
+            thread: Instead of ids: every thought of this conversation.
+            source: Instead of ids: every thought from this source, file or folder.
+            related: Also erase what else holds the words: earlier versions, turns and quotes.
+            limit: List at most this many of each sort.
+
+        Raises:
+            NotFound: An id is unknown.
+            Forbidden: The token lacks admin rights.
+        """
+        from thoughtline.erasure import plan
+        from thoughtline.erasure.selection import Selection
+
+        return plan.preview(self._session, Selection(ids, words, thread, source), related, limit)
 
     def history(
         self,

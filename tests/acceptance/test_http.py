@@ -72,6 +72,9 @@ def use_every_operation(api, plain):
     assert call("undo_change", change["id"])["actor"] == "ops"
     assert call("thought_facets")["topics"] == {"ops": 1}
     call("erase_thought", b)
+    call("capture_thought", content="A private remark", thread="private")
+    shown = call("preview_erase", thread="private")
+    assert len(call("erase_thoughts", thread="private", expect=shown["digest"])["erased"]) == 1
     assert call("thought_stats")["total"] == plain.stats().total == 1
     call("capture_thought", content="we deploy on Fly.io.", author="ana")
     (review,) = call("consolidate")["reviews"]

@@ -88,10 +88,10 @@ class Checked(RuleBasedStateMachine):
             order = [change["id"] for change in before.changes]
             assert order.index(self.refusal.blocked_by) > order.index(change_id)
 
-    def check_erase(self, id, alike=()):
+    def check_erase(self, id, alike=(), call=None):
         """`alike` must go too. So may a copy that only the journal held."""
         before = self.state
-        if not self.do(self.memory.erase, id.rpartition("/")[2]):
+        if not self.do(call or self.memory.erase, id.rpartition("/")[2]):
             assert id in self.past.erased
             return
         self.tally["erasures"] += 1
@@ -105,12 +105,15 @@ class Checked(RuleBasedStateMachine):
             {row["id"] for row in state.rows.values() if "id" in row}
             for state in (before, self.state)
         )
-        doomed = self.past.with_offspring({id, *alike} | (named - ids)) - self.past.erased
+        copies = named & _superseded_by(before, id)  # Other tests say which ones are copies.
+        doomed = self.past.with_offspring({id, *alike} | copies | (named - ids)) - self.past.erased
         assert named == doomed and left == ids - doomed
         self.past.erased |= doomed
         for key, row in self.state.thoughts.items():
             successor = before.thoughts.get(before.thoughts[key].get("superseded_by"), {})
             revived = ("superseded_by", "superseded_at") if successor.get("id") in doomed else ()
+            if revived and row.get("document", "").startswith("former:"):
+                revived += ("valid_until",)
             assert _but(row, revived) == _but(before.thoughts[key], revived)
         self.check_erased_words()
 
@@ -159,6 +162,12 @@ class Checked(RuleBasedStateMachine):
                 self.check_undo(change["id"])
             self.check_erased_words()
         assert dangling(self.db) == []
+
+
+def _superseded_by(state, id):
+    rows = state.thoughts
+    older = [r["id"] for r in rows.values() if rows.get(r.get("superseded_by"), {}).get("id") == id]
+    return {*older}.union(*(_superseded_by(state, each) for each in older))
 
 
 def _but(row, names):

@@ -246,6 +246,18 @@ class Operations(Checked):
         if (id := self.ever(table, pick)) != "0":
             self.check_erase(id)
 
+    @operation("erase_many", pick=PICK)
+    def erase_what_a_preview_shows(self, call, pick):
+        def erase(id):
+            shown = self.memory.preview_erase([id])
+            done = call([id], expect=shown.digest)
+            live = {thought.id for thought in self.memory.browse(include_hidden=True, limit=None)}
+            assert live.isdisjoint(each.id for each in shown.erased)
+            return done
+
+        if (id := self.ever("thoughts", pick)) != "0":
+            self.check_erase(id, call=erase)
+
     @operation("erase", pick=PICK)
     def erase_a_phrase(self, _, pick):
         events = [

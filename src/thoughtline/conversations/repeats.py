@@ -13,10 +13,12 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from thoughtline.session import Session
+from thoughtline.store.erase import erased_among
 from thoughtline.store.origins import words_of
 from thoughtline.store.stages import OBSERVED
 from thoughtline.store.tables import thoughts
 from thoughtline.text.times import parse_time
+from thoughtline.thoughts.salience import is_filler
 from thoughtline.transfer.formats.turns import MESSAGE_ID
 from thoughtline.transfer.intake import origin_of
 from thoughtline.transfer.reader import Item
@@ -102,11 +104,23 @@ def _numbered(
 ) -> Iterator[Item]:
     """A turn's frame ends with how often its words were said. Count on from the stored turns."""
     repeats, names = Counter(turn.said for turn in stored), session.names()
+    follows_news = False
     for item, turn in new:
         words, start = session.mask(item.text), item.frame.rpartition(" ")[0]
         for number in count(repeats[turn.said] + 1):
             frame = session.mask(f"{start} {number}")
-            if origins.isdisjoint(origin_of(name, words, frame) for name in names):
+            own = [origin_of(name, words, frame) for name in names]
+            # A "Yes" to a new question is not the one that was erased. Other words may be.
+            is_reply = follows_news and is_filler(words)
+            if origins.isdisjoint(own) and not (is_reply and _is_erased(session, own)):
                 break
-        repeats[turn.said] = number
+        repeats[turn.said], follows_news = number, number == 1 and not _is_erased(session, own)
         yield replace(item, frame=f"{start} {number}")
+
+
+def _is_erased(session: Session, origins: Sequence[str]) -> bool:
+    with session.database.read() as connection:
+        rows = [{"origin": origin, "stage": OBSERVED} for origin in origins]
+        # Release 0.1.0 recorded only the words, which no other number would get past.
+        anywhere = [{"origin": words_of(origin), "stage": OBSERVED} for origin in origins]
+        return bool(erased_among(connection, rows)) and not erased_among(connection, anywhere)

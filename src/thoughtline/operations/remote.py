@@ -90,6 +90,7 @@ _rest = partial(expose, tool=False)
 _topics = partial(expose, tool="topics")
 _governance = partial(expose, tool="governance")
 _intents = partial(expose, tool="intents")
+_erase = partial(expose, tool="erase")
 _conversations = partial(expose, tool="conversations")
 
 # fmt: off
@@ -139,6 +140,12 @@ _EXPOSED = [
         omit=["supersedes"], defaults={"clear": None}, types={"kind": str}),
     expose("archive_thought", Memory.archive, "alters", "POST /v1/thoughts/{id}/archive"),
     _rest("erase_thought", Memory.erase, "alters", "POST /v1/thoughts/{id}/erase"),
+    _erase("preview_erase", Memory.preview_erase, "reads", "POST /v1/erasures/preview",
+        explain=["words", "source", "related"], defaults={"limit": 20}),
+    _erase("erase_thoughts", Memory.erase_many, "alters", "POST /v1/erasures",
+        description="Erase for good what preview_erase listed, once the user has agreed to that"
+        " list. Repeat its arguments. Needs admin rights.",
+        explain=["expect"], defaults={"expect": REQUIRED}),
     expose("link_thoughts", Memory.link, "adds", "POST /v1/links",
         description="Link ids, as in a depends_on b, or a contradicts b.",
         unlisted=["reason"]),

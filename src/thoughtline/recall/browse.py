@@ -11,7 +11,8 @@ from thoughtline.errors import Forbidden
 from thoughtline.index.metadata_cache import MetadataCache, Rows
 from thoughtline.index.pool import OUTCOMES
 from thoughtline.recall import cursors
-from thoughtline.recall.query import MAX_QUERY, MAX_TERMS, read_view
+from thoughtline.recall.query import read_view
+from thoughtline.recall.words import Words, with_id
 from thoughtline.records import (
     BANDS,
     Band,
@@ -46,9 +47,8 @@ from thoughtline.store.rows import (
 )
 from thoughtline.store.tables import GLOBAL, changes, edits, thoughts
 from thoughtline.store.visibility import View
-from thoughtline.text.terms import whole_terms
 from thoughtline.text.times import DAY, NEVER
-from thoughtline.text.values import check_choice, check_flag, check_name, check_text
+from thoughtline.text.values import check_choice, check_flag, check_name
 
 
 def get(session: Session, thought_id: str) -> Thought:
@@ -207,16 +207,15 @@ def listing(
     )
     category = None if wanted.category == NONE else wanted.category
     view = read_view(session, wanted.topic, category, include_hidden=True)
-    words = "" if wanted.words is None else check_text(wanted.words, "words", MAX_QUERY)
-    terms = [*dict.fromkeys(whole_terms(session.mask(words)))][:MAX_TERMS]
+    words = None if wanted.words is None else Words.read(session, wanted.words)
     with session.metadata() as (connection, metadata):
-        chosen = metadata.shown(view) & bool(terms or not words)
+        chosen = metadata.shown(view).copy()
         for condition in _conditions(metadata, view, wanted):
             chosen &= condition
-        for term in terms:
-            if chosen.any():
-                matching = session.index.thoughts_with_term(connection, session.project, term)
-                chosen &= np.isin(metadata.rows.key, matching)
+        if words and wanted.words:
+            keys = words.thoughts(session, connection).tolist()
+            keys += with_id(connection, session.project, wanted.words)
+            chosen &= np.isin(metadata.rows.key, keys)
         # Missing values come last in both directions, and ties are listed newest first.
         values = np.nan_to_num(sign * _values(metadata, by), nan=np.inf)
         order = values, -metadata.rows.at, -metadata.rows.key

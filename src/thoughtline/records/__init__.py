@@ -1,6 +1,7 @@
 """The immutable records that the library returns. JSON output uses the same field names."""
 
 # ruff: noqa: F403
+from thoughtline.records.erasure import *
 from thoughtline.records.folders import *
 from thoughtline.records.inspection import *
 from thoughtline.records.intents import *

@@ -61,6 +61,7 @@ class Database(ABC):
         """The path or URL, without a password."""
         self._engine = engine
         self.closed = threading.Event()
+        self._scrub_lock = threading.Lock()
         try:
             self._prepare()
         except BaseException:
@@ -143,7 +144,14 @@ class Database(ABC):
             return feed.last_key(connection)
 
     def scrub(self) -> bool:
-        """Clear erased data from the database's files if that is pending. True if it was."""
+        """Clear erased data from the database's files if that is pending. True if it was.
+
+        Threads take turns, so the erasures that commit during one scrub all share the next.
+        """
+        with self._scrub_lock:
+            return self._scrub_pending()
+
+    def _scrub_pending(self) -> bool:
         with self.read() as connection:
             pending = select(
                 func.max(pending_scrubs.c.key), func.count(pending_scrubs.c.of_project)

@@ -4,25 +4,26 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, or_, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, or_, select
 
 from thoughtline.errors import NotFound
+from thoughtline.records import EraseReason
 from thoughtline.store import feed
+from thoughtline.store.dependants import Past, past_of, with_dependants
 from thoughtline.store.filings import outdate
-from thoughtline.store.former_names import is_name_of, names_of, present_name
+from thoughtline.store.former_names import is_name_of, present_name
 from thoughtline.store.history import (
     EDITED_ID,
     clear_reasons,
     edits_of,
-    find_named,
-    ids_in_journal,
     purge,
 )
 from thoughtline.store.journal import Writer
-from thoughtline.store.origins import FILE, SLOT, without_count, words_of
+from thoughtline.store.origins import FORMER, SLOT, words_of
 from thoughtline.store.plugin_records import erase_about, erase_record
-from thoughtline.store.prepared import among
-from thoughtline.store.rows import AnyRow, chunks
+from thoughtline.store.prepared import Prepared, among
+from thoughtline.store.rows import chunks
+from thoughtline.store.stages import OBSERVED
 from thoughtline.store.succession import predecessors, revive
 from thoughtline.store.tables import (
     changes,
@@ -43,6 +44,8 @@ from thoughtline.text.times import now
 
 _NORMALIZED = edits.c.after["normalized"].as_string()
 _PATH = edits.c.after["path"].as_string()
+_TEXT = "text:"
+_TOMBSTONE = Prepared(insert(erased_origins), ["origin", "project"], or_skip=True)
 
 
 class Erased(NamedTuple):
@@ -57,17 +60,27 @@ class Erased(NamedTuple):
 Forget = Callable[[Connection, Erased], None]
 
 
-def erase_rows(writer: Writer, id: str, forgetters: Sequence[Forget]) -> None:
-    """Delete the rows. `Database.scrub` then clears their bytes from the files."""
-    what, found = find_named(writer.connection, writer.change.project, id)
-    if what == "thought":
-        for key, each in _with_dependants(writer, found).items():
-            project = present_name(writer.connection, found.project)
-            erased = _remove(writer, project, key, each)
+def erase_thoughts(
+    writer: Writer, given: Mapping[int, EraseReason], forgetters: Sequence[Forget]
+) -> None:
+    """Delete thoughts and their dependants. `Database.scrub` then clears their bytes."""
+    connection = writer.connection
+    doomed = with_dependants(connection, given)
+    connection.execute(delete(derivations).where(among(derivations.c.source_key, values=[*doomed])))
+    for key, reason in doomed.items():
+        if past := past_of(connection, key):
+            if reason != "drawn":
+                _leave_tombstones(connection, past)
+            erased = _remove(writer, past.project, key, past.values("id")[0])
+            writer.flush()  # If it has revived a thought that goes next, that edit must go too.
             for forget in forgetters:
-                forget(writer.connection, erased)
-    else:
-        (erase_record if what == "record" else _erase_phrase)(writer, found.id)
+                forget(connection, erased)
+    connection.execute(insert(pending_scrubs).values(at=now()))
+
+
+def erase_other(writer: Writer, what: str, id: str) -> None:
+    """Delete a plugin's `record`, or the phrase of an intent's `event`."""
+    (erase_record if what == "record" else _erase_phrase)(writer, id)
     writer.connection.execute(insert(pending_scrubs).values(at=now()))
 
 
@@ -84,60 +97,27 @@ def erase_without_dependants(
     connection.execute(insert(pending_scrubs).values(at=now()))
 
 
-def _with_dependants(writer: Writer, thought: AnyRow) -> dict[int, str]:
-    """The keys and ids of a thought, its copies in notes or undone, and what was derived from them.
-
-    Also records the thought's origins as erased, so that it is not imported again.
-    """
-    connection = writer.connection
-    own = edits.c.thought_key == thought.key, edits.c.table_name == thoughts.name
-    states = [*connection.scalars(select(edits.c.after).where(*own, edits.c.after.is_not(None)))]
-    if not any("content" in state for state in states):
-        raise NotFound(f"Thought {thought.id} is already erased.")
-    origins, fingerprints, documents = (
-        {s[name] for s in states if s.get(name)} for name in ("origin", "fingerprint", "document")
-    )
-    for origin in [*map(words_of, origins), *(d for d in documents if d.startswith(SLOT))]:
-        connection.execute(delete(erased_origins).where(erased_origins.c.origin == origin))
-        connection.execute(insert(erased_origins).values(origin=origin, project=thought.project))
-
-    # The same text may have been stored and undone before. The journal still holds that copy.
-    removed = edits.c.before
-    copies = select(edits.c.row_key, removed["id"].as_string()).where(
-        edits.c.change_key.in_(select(changes.c.key).where(changes.c.action == "undo")),
-        edits.c.table_name == thoughts.name,
-        edits.c.after.is_(None),
-        or_(
-            removed["id"].as_string().in_([thought.id]),
-            removed["origin"].as_string().in_(origins),
-            removed["fingerprint"].as_string().in_(fingerprints),
-            # Under a former name of the project, the same text had another fingerprint.
-            edits.c.project.in_(names_of(connection, thought.project)[1:])
-            & removed["content"].as_string().in_({s["content"] for s in states if "content" in s}),
-        ),
-        ~exists().where(thoughts.c.key == edits.c.row_key),
-    )
-    targets = {thought.key: thought.id} | dict(connection.execute(copies).all())
-    if any(each.startswith(FILE) for each in documents):
-        targets |= _same_item(connection, present_name(connection, thought.project), origins)
-    return targets | ids_in_journal(connection, _derived_from(connection, {*targets}))
-
-
-def _same_item(connection: Connection, project: str, origins: set[str]) -> dict[int, str]:
-    """The thoughts of notes with these words under the same headings, like a repeated step."""
-    items = {without_count(origin) for origin in origins}
-    notes = select(thoughts.c.document).where(
-        thoughts.c.origin.in_(items | origins), thoughts.c.document.startswith(FILE)
-    )
-    names = among(thoughts.c.document, values=connection.scalars(notes).all())
-    rows = connection.execute(select(*thoughts.c["key", "id", "origin", "project"]).where(names))
-    own = (row for row in rows if row.project == project)  # A copied project has the same origins.
-    return {row.key: row.id for row in own if without_count(row.origin or "") in items}
+def _leave_tombstones(connection: Connection, past: Past) -> None:
+    """Record digests by which an import recognises the erased thought. See `erased_among`."""
+    origins = past.values("origin")
+    if OBSERVED not in past.values("stage"):
+        origins = [_TEXT + words_of(origin) for origin in origins]
+    slots = (document for document in past.values("document") if document.startswith(SLOT))
+    _TOMBSTONE.run(connection, [{"origin": o, "project": past.project} for o in {*origins, *slots}])
 
 
 def erased_among(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> set[str]:
-    """Return the import origins of those `rows` whose text or source id was erased earlier."""
-    digests = {row["origin"]: {words_of(row["origin"]), row.get("document") or ""} for row in rows}
+    """Return the import origins of those `rows` that were erased earlier.
+
+    A turn is recognised by its place in its conversation, because anyone may say the same words
+    again. Anything else is recognised by its text, wherever that stands, or by its source's id.
+    """
+    digests = {}
+    for row in rows:
+        origin, words = row["origin"], words_of(row["origin"])
+        own = origin if row.get("stage") == OBSERVED else _TEXT + words
+        # Release 0.1.0 recorded the bare digest of the words, for turns too.
+        digests[origin] = {own, words, row.get("document") or ""}
     named = among(erased_origins.c.origin, values=[m for each in digests.values() for m in each])
     erased = set(connection.scalars(select(erased_origins.c.origin).where(named)))
     return {origin for origin, own in digests.items() if own & erased}
@@ -151,16 +131,6 @@ def erased_ids(connection: Connection) -> set[str]:
         edits.c.after.is_(None),
     )
     return set(connection.scalars(query))
-
-
-def _derived_from(connection: Connection, sources: set[int]) -> set[int]:
-    """Delete the derivations that start at `sources`, transitively, and return their targets."""
-    found: set[int] = set()
-    while sources:
-        taken = delete(derivations).where(derivations.c.source_key.in_(sources))
-        sources = {*connection.scalars(taken.returning(derivations.c.thought_key))}
-        found |= sources
-    return found
 
 
 def _remove(writer: Writer, project: str, key: int, thought_id: str) -> Erased:
@@ -179,6 +149,9 @@ def _remove(writer: Writer, project: str, key: int, thought_id: str) -> Erased:
     writer.record(thoughts, project, key, {"id": thought_id}, None)
     for old in predecessors(connection, key):
         revive(writer, old)
+        if (old.document or "").startswith(FORMER):  # Its note no longer says it.
+            ended = min(old.valid_until, old.superseded_at)
+            writer.update(thoughts, old.project, old, {"valid_until": ended})
     connection.execute(
         delete(links).where(or_(links.c.thought_key == key, links.c.other_key == key))
     )

@@ -57,6 +57,18 @@ def whole_terms(text: str) -> list[str]:
     return _without_stop_words([*_scan(plain(text), 1)])
 
 
+def terms_by_word(text: str) -> dict[str, tuple[str, ...]]:
+    """Each of `whole_terms`, with the terms of its parts if it is an identifier."""
+    found = (_word_terms(word[: MAX_TERM_LENGTH * 4]) for _, word, _ in _TOKEN.findall(plain(text)))
+    parts = {whole: tuple(p for p in rest if p not in STOP_WORDS) for whole, *rest in found}
+    return {term: parts.get(term, ()) for term in whole_terms(text)}
+
+
+def wording(text: str) -> str:
+    """The words and symbols of `text`, without its case, accents, punctuation and spacing."""
+    return " ".join("".join(token) or "won't" for token in _TOKEN.findall(plain(text).casefold()))
+
+
 def plain(text: str) -> str:
     """`text` without accents, ligatures or full-width forms."""
     if text.isascii():

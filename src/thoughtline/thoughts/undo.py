@@ -1,21 +1,17 @@
-"""Undoes changes and erases thoughts, and starts the follow-up work after each transaction."""
+"""Undoes a change, and starts the follow-up work after its transaction."""
 
 from itertools import product
 
-from thoughtline.errors import IndexUnavailable, StoreError
 from thoughtline.intents import feedback
 from thoughtline.intents.rdf_export import sync_file
-from thoughtline.jobs.vectors import follow_up, leave_to_a_worker
+from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import Change
 from thoughtline.session import Session
 from thoughtline.store import moves
-from thoughtline.store.erase import erase_rows
 from thoughtline.store.history import load_change
 from thoughtline.store.tables import capabilities, concepts, intent_events
 from thoughtline.store.undo import undo_change
 from thoughtline.taxonomy import editor
-
-ERASE_STEPS = 8
 
 _OF_INTENTS = intent_events.name, capabilities.name
 
@@ -36,26 +32,4 @@ def undo(session: Session, change_id: str, reason: str | None) -> Change:
     follow_up(session, writer.reworded)
     if of_intents:
         sync_file(session)
-    return change
-
-
-def erase(session: Session, id: str) -> Change:
-    session.grant.require("admin")
-    with session.write("erase") as writer:
-        erase_rows(writer, id, [each.forget for each in session.registry() if each.forget])
-        writer.flush()
-        change = load_change(writer.connection, session.project, writer.change.id)
-    stale = sync_file(session) if change.edits[0].subject == "intent" else None
-    try:
-        session.database.scrub()
-        session.index.sync(steps=ERASE_STEPS)
-    except IndexUnavailable:
-        leave_to_a_worker(session, "index")
-    except StoreError as error:
-        raise StoreError(
-            f"It is gone, but its bytes may still be in the store's files. {error}"
-            " `maintain` finishes the erase."
-        ) from error
-    if stale:
-        raise StoreError(f"The phrase is gone from the store, but {stale}")
     return change

@@ -130,11 +130,11 @@ class Intake:
         if not (entry := self.prepare(item, defaults)):
             return None
         drafted, row = entry.draft, entry.draft.row
-        row["origin"] = self._as_known(thoughts.c.origin, entry.origins)
         if item.is_turn:
             row["stage"] = OBSERVED
         elif entry.date is not None:
             self._dated.add(row["id"])
+        row["origin"] = self._as_known(thoughts.c.origin, entry.origins, row.get("stage"))
         if item.slot:
             slots = [SLOT + digest(name, item.slot) for name in self._names_of(row)]
             row["document"] = self._as_known(thoughts.c.document, slots)
@@ -147,11 +147,13 @@ class Intake:
     def _names_of(self, row: Mapping[str, Any]) -> list[str]:
         return self._names if row["project"] == self._session.project else [row["project"]]
 
-    def _as_known(self, column: Column[str], digests: Sequence[str]) -> str:
+    def _as_known(
+        self, column: Column[str], digests: Sequence[str], stage: str | None = None
+    ) -> str:
         """Of an item's digests under each of the project's names, the one stored or erased."""
         if len(digests) == 1:
             return digests[0]
-        rows = [{"origin": each, "document": each} for each in digests]
+        rows = [{"origin": each, "document": each, "stage": stage} for each in digests]
         with self._session.database.read() as connection:
             known = {*connection.scalars(select(column).where(among(column, values=digests)))}
             known = known or erased_among(connection, rows)
@@ -173,7 +175,7 @@ class Intake:
 
     def _store(self, writer: Writer, drafts: Sequence[Draft]) -> None:
         connection = writer.connection
-        new, known = _split_known(connection, drafts)
+        new, known = self._split_known(connection, drafts)
         keys = store(self._session, writer, new, sight=False)
         written = set(writer.reworded)
         self.added += len(written)
@@ -187,6 +189,22 @@ class Intake:
                 self._replace(writer, *load_rows(connection, [old.key, key]))
         if self._dated:
             self._add_sightings(writer, [d for d in drafts if d.row["id"] in self._dated], known)
+
+    def _split_known(
+        self, connection: Connection, drafts: Sequence[Draft]
+    ) -> tuple[list[Draft], dict[str, int]]:
+        """Return the drafts never imported before, and the known thoughts' keys by origin."""
+        same = among(thoughts.c.origin, values=[each.row["origin"] for each in drafts])
+        query = select(*thoughts.c["origin", "key"]).where(same)
+        known = {row.origin: row.key for row in connection.execute(query)}
+        erased = erased_among(connection, [each.row for each in drafts])
+        new: dict[str, Draft] = {}
+        for each in drafts:
+            if (origin := each.row["origin"]) not in known and origin not in erased:
+                new.setdefault(origin, each)
+        for _ in erased - known.keys():
+            self._report.leave_out("what was erased earlier")
+        return [*new.values()], known
 
     def _replace(self, writer: Writer, old: AnyRow, new: AnyRow) -> None:
         """Supersede whichever thought has the earlier `updated_at`, whatever the import order."""
@@ -214,7 +232,7 @@ class Intake:
 
     def _simulate(self, connection: Connection, drafts: Sequence[Draft]) -> None:
         """Count what `_store` would do, for a dry run."""
-        unknown, _ = _split_known(connection, drafts)
+        unknown, _ = self._split_known(connection, drafts)
         equal = among(thoughts.c.fingerprint, values=[d.row["fingerprint"] for d in unknown])
         live = {*connection.scalars(select(thoughts.c.fingerprint).where(equal, View("").live()))}
         new = []
@@ -234,21 +252,6 @@ def origin_of(project: str, words: str, frame: str, is_headed: bool = False) -> 
     """The key by which a later import recognises an item. See `store.origins`."""
     digests = (digest(project, " ".join(part.split())) for part in (words, frame))
     return ":".join(digests) + PLAIN * (not is_headed)
-
-
-def _split_known(
-    connection: Connection, drafts: Sequence[Draft]
-) -> tuple[list[Draft], dict[str, int]]:
-    """Return the drafts never imported before, and the known thoughts' keys by origin."""
-    same = among(thoughts.c.origin, values=[each.row["origin"] for each in drafts])
-    query = select(*thoughts.c["origin", "key"]).where(same)
-    known = {row.origin: row.key for row in connection.execute(query)}
-    erased = erased_among(connection, [each.row for each in drafts])
-    new: dict[str, Draft] = {}
-    for each in drafts:
-        if (origin := each.row["origin"]) not in known and origin not in erased:
-            new.setdefault(origin, each)
-    return [*new.values()], known
 
 
 def _slot_occupants(connection: Connection, drafts: Sequence[Draft]) -> dict[str, AnyRow]:

@@ -30,23 +30,37 @@ def warn(text: object) -> None:
     print(" ".join(safe(text).split("\n")), file=sys.stderr)
 
 
-def agrees(question: str) -> bool | None:
-    """Ask a yes-or-no question. None if the input ends without an answer."""
-    print(safe(question), "[y/N] ", end="", file=sys.stderr, flush=True)
-    if answer := sys.stdin.buffer.readline(80):
-        return answer.strip().lower() in (b"y", b"yes")
+def _answer(question: str, offered: Sequence[str]) -> str | None:
+    """The offered answer that the user gave, or its initial, else "no". None if the input ends."""
+    keys = "/".join(each[0] for each in offered)
+    print(safe(question), f"[{keys}/N] ", end="", file=sys.stderr, flush=True)
+    if line := sys.stdin.buffer.readline(80):
+        given = line.strip().lower().decode(errors="replace")
+        return next((each for each in offered if given in (each, each[0])), "no")
     print(file=sys.stderr)
     return None
 
 
-def confirm(question: str) -> None:
-    """Ask a yes-or-no question, and raise unless the answer is yes."""
-    if (answer := agrees(question)) is None:
+def agrees(question: str) -> bool | None:
+    """Ask a yes-or-no question. None if the input ends without an answer."""
+    answer = _answer(question, ["yes"])
+    return None if answer is None else answer == "yes"
+
+
+def choose(question: str, offered: Sequence[str]) -> str:
+    """Ask a question, and raise unless the answer is one of those offered."""
+    if (answer := _answer(question, offered)) is None:
         raise InvalidInput(
             "Nothing was done: there was no answer. Pass --yes to skip the question."
         )
-    if not answer:
+    if answer not in offered:
         raise click.Abort
+    return answer
+
+
+def confirm(question: str) -> None:
+    """Ask a yes-or-no question, and raise unless the answer is yes."""
+    choose(question, ["yes"])
 
 
 def print_json(result: object) -> None:

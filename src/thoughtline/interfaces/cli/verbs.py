@@ -13,7 +13,7 @@ from thoughtline.facades.folders import Folders
 from thoughtline.facades.intents import Intents
 from thoughtline.facades.projects import Projects
 from thoughtline.facades.taxonomy import Taxonomy
-from thoughtline.interfaces.cli import settle
+from thoughtline.interfaces.cli import erase, settle
 from thoughtline.interfaces.cli.app import expose
 from thoughtline.interfaces.cli.brief import correct, drop
 from thoughtline.interfaces.cli.output import (
@@ -53,20 +53,6 @@ def _topic_changes(changes: list[str] | None) -> dict[str, str]:
         if not equals or pairs.setdefault(old, new) != new:
             raise InvalidInput(f"--change cannot be {shown(change)}. Write OLD=NEW, once for each.")
     return pairs
-
-
-def _erase_question(memory: Memory, id: str) -> str:
-    # The text comes from the journal, because a thought that an undo removed can be erased too.
-    edits = (edit for change in memory.history(id) for edit in change.edits)
-    own = (
-        edit.after or edit.before or {}
-        for edit in edits
-        if edit.subject == "record" or str(edit.thought_id).startswith(id.strip().lower())
-    )
-    row = next((row for row in own if "content" in row or "data" in row), {})
-    text = row.get("content") or history.record_text(row.get("data", {}))
-    what = "this, and the records that belong to it," if "data" in row else "this"
-    return f"{text[: thoughts.PREVIEW]}\nErase {what} for good?"
 
 
 def _reset_question(memory: Memory, **_: Any) -> str:
@@ -149,7 +135,7 @@ expose("unpin", Memory.unpin, thoughts.done("Unpinned"))
 expose("link", Memory.link, thoughts.link)
 expose("unlink", Memory.unlink, thoughts.unlinked)
 expose("undo", Memory.undo, history.change)
-expose("erase", Memory.erase, history.erased, ask=_erase_question)
+expose("erase", erase.erase, erase.show)
 
 # Files and conversations
 expose("import", Memory.import_file, transfer.imported)

@@ -30,14 +30,6 @@ def whole_change(change: Change) -> None:
         warn(f"{len(change.edits):,} of {change.edit_count:,} edits. See --limit and --offset.")
 
 
-def erased(change: Change) -> None:
-    for edit in change.edits:
-        if edit.after is None:
-            say(f"Erased {edit.thought_id or (edit.before or {}).get('id') or edit.subject}")
-        elif "superseded_by" in edit.after:
-            say(f"{edit.thought_id} is live again, since this had replaced it or stood for it.")
-
-
 def _remarks(change: Change) -> list[str]:
     lines = [f"undoes {change.undoes[:SHORT_ID]}"] if change.undoes else []
     lines += [f"undone by {change.undone_by[:SHORT_ID]}"] if change.undone_by else []

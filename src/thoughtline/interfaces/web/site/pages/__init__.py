@@ -2,6 +2,7 @@
 
 from thoughtline.interfaces.web.site.pages import (  # noqa: F401
     brief,
+    erase,
     intents,
     journal,
     overview,

@@ -1,4 +1,4 @@
-"""The list of thoughts, a thought's own page, and the forms that change or erase it."""
+"""The list of thoughts, a thought's own page, and the forms that change it."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from thoughtline.thoughts.text_edit import Clash, TextEdit, editable_text, field
 
 CHANGES = 20
 
-_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
+_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]*", re.IGNORECASE)
 _ANSWERS = {"yes": True, "no": False}
 _CHOICES = "confidence", "outcome", "validity", "kind", "category", "topic", "sort"
 
@@ -91,17 +91,6 @@ def mark(ctx: RequestContext, id: str) -> Redirect:
     if wanted not in marks:
         raise InvalidInput(f"There is no mark {shown(wanted)}. Choose from {', '.join(marks)}.")
     return _changed(ctx, id, marks[wanted])
-
-
-@page("GET /thoughts/{id}/erase", needs="admin")
-def erase_form(ctx: RequestContext, id: str) -> Page:
-    ctx.inspect.require("admin", thought := ctx.memory.get(id))
-    return Page("erase", {"thought": thought})
-
-
-@page("POST /thoughts/{id}/erase")
-def erase(ctx: RequestContext, id: str) -> Redirect:
-    return ctx.back("/thoughts", ctx.memory.erase(id).id)
 
 
 def _changed(ctx: RequestContext, id: str, act: Callable[[], object]) -> Redirect:
