@@ -182,10 +182,11 @@ class AsyncMemory:
         url: str | os.PathLike[str] | None = None,
         *,
         project: str | None = None,
+        create: bool = True,
         **settings: Any,
     ) -> Self:
         """Like `Memory.open`. Use the result with `await` or with `async with`."""
-        return cls(partial(Memory.open, url, project=project, **settings))
+        return cls(partial(Memory.open, url, project=project, create=create, **settings))
 
     def using(self, *, project: str | EllipsisType | None = ..., actor: str | None = None) -> Self:
         """Like `Memory.using`: a cheap view of the same open store."""

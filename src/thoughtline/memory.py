@@ -107,6 +107,7 @@ class Memory:
         url: str | os.PathLike[str] | None = None,
         *,
         project: str | None = None,
+        create: bool = True,
         **settings: Any,
     ) -> Self:
         """Open a store, and create it if it does not exist.
@@ -114,6 +115,7 @@ class Memory:
         Args:
             url: The path of a SQLite file, or a postgresql:// URL. Default: the setting `db`.
             project: The project to work in. Default: the enclosing git repository's.
+            create: If false, a store that does not exist is an error.
             **settings: Any other setting. It overrides the environment and the config file.
 
         Raises:
@@ -125,7 +127,7 @@ class Memory:
         from thoughtline.settings import load_settings
 
         given = settings | {"project": project} | ({} if url is None else {"db": url})
-        return cls(open_session(load_settings(given), derived_data), owns_store=True)
+        return cls(open_session(load_settings(given), derived_data, create), owns_store=True)
 
     def using(self, *, project: str | EllipsisType | None = ..., actor: str | None = None) -> Self:
         """Get a cheap view of the same open store. Closing the view leaves the store open.

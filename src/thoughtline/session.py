@@ -142,7 +142,9 @@ class Session:
         return writing(self.database, self.change(action, reason))
 
 
-def open_session(settings: Settings, registry: Callable[[], Sequence[Derived]]) -> Session:
+def open_session(
+    settings: Settings, registry: Callable[[], Sequence[Derived]], create: bool = True
+) -> Session:
     project = project_of(settings.folder) if settings.project is None else settings.project
     project = check_project(project)
     actor = check_name(_login() if settings.actor is None else settings.actor, "actor")
@@ -155,7 +157,7 @@ def open_session(settings: Settings, registry: Callable[[], Sequence[Derived]]) 
     if settings.intents_file:
         file = IntentsFile(top_of(settings.folder) / locate(settings.intents_file)[0], project)
     cache = Cache(settings.cache_mb)
-    database = open_database(settings.db, settings.pool_size, settings.trusted_roles)
+    database = open_database(settings.db, settings.pool_size, settings.trusted_roles, create)
     try:
         project = _present(database, project)
         file = file and file._replace(project=project)

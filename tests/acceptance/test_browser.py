@@ -64,6 +64,26 @@ def go(page, section):
     page.get_by_label("Sections").get_by_role("link", name=section).click()
 
 
+def test_an_erase_shows_what_else_holds_the_words_and_names_what_is_back(page, site, plain):
+    old = plain.capture("We deploy on Heroku")
+    new = plain.capture("We deploy on Fly.io", supersedes=old.id)
+    page.goto(f"{site.url}/thoughts/{new.id}/erase")
+    expect(page.get_by_role("button", name="Erase all 2 for good")).to_be_visible()
+    page.get_by_role("button", name="Erase only 1 for good").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Erased 1 thought")
+    expect(page.locator("section", has_text="Live again")).to_contain_text("We deploy on Heroku")
+
+    page.goto(f"{site.url}/thoughts?q=deploy")
+    page.get_by_role("link", name="Erase many…").click()
+    expect(button := page.get_by_role("button", name="Erase for good")).to_be_visible()
+    plain.capture("We deploy on Fridays")
+    button.click()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was erased")
+    page.get_by_role("button", name="Erase 2 for good").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Thoughts")
+    assert plain.stats().total == 0
+
+
 def test_signing_in_leads_to_the_page_that_was_asked_for(blank, site, plain):
     token = plain.tokens.create("reader", rights="read")
     blank.goto(f"{site.url}/thoughts?kind=rule")

@@ -23,7 +23,7 @@ FACADES = "reviews", "taxonomy", "intents", "tokens", "jobs", "index", "projects
 WITHOUT_A_RULE = {
     "reads": """
         open using sign_in close project actor settings recall context summarize browse may_replace
-        with_suggestions brief ask unsettled get_change observation read_document
+        with_suggestions brief ask unsettled get_change observation read_document preview_erase
         facets stats ping reviews.get reviews.list Rows.all Rows.get Rows.thought Rows.change_id
         taxonomy.resolve taxonomy.get taxonomy.nearest taxonomy.list taxonomy.tree taxonomy.refine
         taxonomy.candidates taxonomy.relationships taxonomy.discover taxonomy.suggest

@@ -19,6 +19,8 @@ from thoughtline.store.prepared import among
 from thoughtline.store.rows import check_page
 from thoughtline.store.tables import GLOBAL, edits, intent_events, plugin_records, thoughts
 from thoughtline.store.visibility import View
+from thoughtline.text.snippets import snippet
+from thoughtline.text.terms import terms
 from thoughtline.text.values import check_flag
 from thoughtline.thoughts.fields import digest
 
@@ -70,9 +72,13 @@ def plan(session: Session, wanted: selection.Selection, takes_related: bool) -> 
         )
         others = [*_others(connection, session.project, selected.others, [*doomed])]
 
+    matched = terms(wanted.words or "")
+
     def listed(found: Mapping[int, EraseReason]) -> list[Affected]:
         return [
-            _affected(pasts[key], why, selected.wordings.get(key), is_undone=key not in ended)
+            _affected(
+                pasts[key], why, selected.wordings.get(key), matched, is_undone=key not in ended
+            )
             for key, why in found.items()
         ]
 
@@ -113,21 +119,19 @@ def _revived(connection: Connection, doomed: Mapping[int, EraseReason]) -> dict[
     }
 
 
-def _affected(past: Past, reason: EraseReason, text: str | None, *, is_undone: bool) -> Affected:
+def _affected(
+    past: Past, reason: EraseReason, text: str | None, matched: list[str], *, is_undone: bool
+) -> Affected:
     latest = {name: value for state in past.states for name, value in state.items()}
     return Affected(
         id=latest["id"],
         reason=reason,
-        text=_start(text or latest["content"]),
+        text=snippet(text or latest["content"], SHOWN, matched),
         project=past.project or None,
         thread=latest.get("thread"),
         source=latest.get("source"),
         is_undone=is_undone,
     )
-
-
-def _start(text: str) -> str:
-    return text if len(text) <= SHOWN else f"{text[:SHOWN]}…"
 
 
 def _others(
@@ -153,4 +157,4 @@ def _others(
 
 
 def _record_text(data: Mapping[str, object]) -> str:
-    return _start(", ".join(value for value in data.values() if isinstance(value, str)))
+    return snippet(", ".join(value for value in data.values() if isinstance(value, str)), SHOWN)

@@ -12,6 +12,7 @@ from thoughtline.jobs.vectors import model_text
 from thoughtline.models.cross_encoders import rerank
 from thoughtline.recall import ranker
 from thoughtline.recall import weights as tuned
+from thoughtline.recall.by_id import named_first
 from thoughtline.recall.current_first import Records
 from thoughtline.recall.newer_first import newer_first
 from thoughtline.recall.query import Query, read_query
@@ -79,6 +80,7 @@ def _search(session: Session, text: str, view: View, limit: int) -> Found:
     found = Found(result, query, shares, known, background, pool.scope_size, vector.result())
     hits = place_refuted(found, session.embedder.profile if session.embedder else None)
     hits = newer_first(session, view, query, records.current_first(hits)[:limit])
+    hits = named_first(session, view, query.text, hits)
     return replace(found, recall=replace(result, hits=hits[:limit]))
 
 

@@ -67,6 +67,7 @@ def _commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
 MAX_BARS = 36
 MIN_DAYS = 14
 MAX_REVIEWS = 100
+MAX_SUGGESTED = 5
 MAX_PROJECTS = 2000
 
 
@@ -109,6 +110,16 @@ def home_project(session: Session) -> str:
     with session.database.read() as connection:
         own = connection.scalar(projects.filter_by(project=session.project))
         return own or connection.scalar(others) or session.project
+def empty_project_notice(session: Session) -> str | None:
+    """If the project has no thoughts of its own, a notice that names those that have some."""
+    with session.database.read() as connection:
+        own = select(thoughts.c.key).where(thoughts.c.project == session.project)
+        if connection.scalar(own.limit(1)):
+            return None
+    if not (others := [name for name in projects(session) if name != session.project]):
+        return None
+    names = ", ".join(others[:MAX_SUGGESTED]) + " and more" * (len(others) > MAX_SUGGESTED)
+    return f"Project {session.project} has no thoughts of its own. These have some: {names}."
 
 
 def _count(mask: np.ndarray) -> int:

@@ -56,9 +56,13 @@ class Words:
         return np.zeros(0, np.int64) if found is None else found
 
 
+def could_be_id(text: str) -> bool:
+    return bool(_ID.fullmatch(text.strip().lower()))
+
+
 def with_id(connection: Connection, project: str, text: str) -> list[int]:
     """The keys of the thoughts whose id starts with `text`, if that could be the start of an id."""
-    if not _ID.fullmatch(text.strip().lower()):
+    if not could_be_id(text):
         return []
     in_scope = (thoughts.c.project + "").in_([project, GLOBAL])
     query = select(thoughts.c.key).where(id_starts_with(thoughts.c.id, text, "thought"), in_scope)

@@ -30,7 +30,7 @@ class Affected:
     id: str
     reason: EraseReason
     text: str
-    """The start of its text."""
+    """A line of its text, with the words that were searched for."""
     project: str | None
     thread: str | None = None
     source: str | None = None

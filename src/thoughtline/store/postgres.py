@@ -77,8 +77,10 @@ class PostgreSQL(Database):
 
     supports_cron = True
 
-    def __init__(self, url: str, pool_size: int, trusted_roles: Collection[str] = ()) -> None:
-        self._trusted_roles = trusted_roles
+    def __init__(
+        self, url: str, pool_size: int, trusted_roles: Collection[str] = (), create: bool = True
+    ) -> None:
+        self._trusted_roles, self._may_create = trusted_roles, create
         self._options = _CONNECTION | _parse(url) | {"client_encoding": "utf8"}
         engine = create_engine(
             "postgresql+psycopg://",
@@ -271,6 +273,10 @@ class PostgreSQL(Database):
                 raise StoreError(f"No schema of the search path exists in {self.name}. Create it.")
             if self._is_current(connection):
                 return
+            if not self._may_create and schema.VERSION_TABLE not in self.object_names(connection):
+                raise StoreError(
+                    f"There is no store in {self.name}. Check the URL. `capture` starts a new one."
+                )
         with self._schema_change(0, checks_schema=False) as connection:
             if not self._is_current(connection):  # Another server may have migrated it.
                 schema.migrate(connection)

@@ -10,8 +10,8 @@ import click
 
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.interfaces.cli.parameters import SYNTAX, Syntax, to_click
-from thoughtline.interfaces.cli.terminal import confirm, print_json, progress_bars
-from thoughtline.memory import Memory
+from thoughtline.interfaces.cli.terminal import confirm, print_json, progress_bars, warn
+from thoughtline.memory import Memory, session_of
 from thoughtline.operations.declaration import Declaration, Parameter
 
 SHARED_OPTIONS = [
@@ -65,6 +65,8 @@ def expose(
     then: Callable[[Memory, Any], Any] | None = None,
     failed: Callable[[Any], bool] | None = None,
     opens: bool = True,
+    creates: bool = True,
+    warns_if_empty: bool = False,
 ) -> None:
     """Add a verb, with the arguments, options and help that a function declares.
 
@@ -81,15 +83,17 @@ def expose(
         then: Takes the `Memory` and the result, and returns what is to be shown.
         failed: Says from the result whether to exit with 1.
         opens: If false, the function takes the given settings in place of an open `Memory`.
+        creates: If false, a store that `--db` names must exist.
+        warns_if_empty: Whether to name the projects that have thoughts, if this one has none.
     """
     declared = Declaration(function, omit, defaults)
     fixed = {"confirm": True} if ask and declared.parameters.pop("confirm", None) else {}
     for_show = Declaration(show).parameters if getattr(show, "__kwdefaults__", None) else {}
     parameters = [*declared.parameters.values(), *for_show.values(), *[_YES] * bool(ask)]
 
-    def run(memory: Any, /, yes: bool = False, **given: Any) -> tuple[Any, Callable[[Any], None]]:
+    def run(memory: Any, /, **given: Any) -> tuple[Any, Callable[[Any], None]]:
         display = partial(show, **{option: given.pop(option) for option in for_show})
-        if ask and not yes:
+        if ask and not given.pop("yes"):
             confirm(ask(memory, **given))
         if declared.reports_progress:
             with progress_bars() as progress:
@@ -100,7 +104,9 @@ def expose(
 
     help = f"{declared.summary} {note}".strip()
     syntax = SYNTAX | {**(syntax or {})}
-    app.add_command(build_command(name, help, parameters, syntax, run, failed, opens))
+    app.add_command(
+        build_command(name, help, parameters, syntax, run, failed, opens, creates, warns_if_empty)
+    )
 
 
 def build_command(
@@ -111,6 +117,8 @@ def build_command(
     run: Callable[..., tuple[Any, Callable[[Any], None]]],
     failed: Callable[[Any], bool] | None = None,
     opens: bool = True,
+    creates: bool = True,
+    warns_if_empty: bool = False,
 ) -> click.Command:
     """Build a Click command. `run(memory, **arguments)` returns a result and its print function."""
 
@@ -118,7 +126,10 @@ def build_command(
         db: str | None, project: str | None, as_json: bool, settings: Sequence[str], **given: Any
     ) -> None:
         stated = _stated(db, project, settings)
-        with open_memory(stated) if opens else nullcontext(stated) as memory:
+        create = creates or "db" not in stated
+        with open_memory(stated, create) if opens else nullcontext(stated) as memory:
+            if warns_if_empty and isinstance(memory, Memory):
+                _warn_if_empty(memory)
             parsed = {n: syntax[n].parse(given[n]) for n in given if n in syntax}
             result, show = run(memory, **given | parsed)
         if result is None:
@@ -135,15 +146,22 @@ def build_command(
     return click.Command(name, callback=callback, params=params, help=help)
 
 
-def open_memory(settings: dict[str, Any]) -> Memory:
+def open_memory(settings: dict[str, Any], create: bool = True) -> Memory:
     # Opening imports SQLAlchemy and NumPy, which makes many objects and no garbage. Collecting
     # among them would only slow the start.
     gc.disable()
     try:
-        return Memory.open(**settings)
+        return Memory.open(create=create, **settings)
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _warn_if_empty(memory: Memory) -> None:
+    from thoughtline.recall.stats import empty_project_notice
+
+    if notice := empty_project_notice(session_of(memory)):
+        warn(f"{notice} Choose one with --project.")
 
 
 def _stated(db: str | None, project: str | None, assignments: Sequence[str]) -> dict[str, str]:

@@ -81,7 +81,7 @@ def _sections(shown: ErasePreview, limit: int | None) -> list[str]:
 
 
 def _section(title: str, found: Sequence[Affected], limit: int | None) -> list[str]:
-    lines = [f"  {e.id[:SHORT_ID]}  {one_line(e.text)}{_marks(e)}" for e in found[:limit]]
+    lines = [f"  {e.id[:SHORT_ID]}  {e.text}{_marks(e)}" for e in found[:limit]]
     if more := len(found) - len(lines):
         lines.append(f"  and {more:,} more. --dry-run lists them all.")
     return [f"{title}:", *lines] if found else []

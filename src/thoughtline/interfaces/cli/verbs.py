@@ -4,6 +4,7 @@
 """
 
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from thoughtline import records
@@ -96,26 +97,29 @@ def _unfinished(result: records.Backfill) -> bool:
     return bool(result.failed or result.stopped)
 
 
+_opens = partial(expose, creates=False)
+_reads = partial(expose, creates=False, warns_if_empty=True)
+
 # fmt: off
 # Reading thoughts
-expose("recall", Memory.recall, thoughts.recall,
+_reads("recall", Memory.recall, thoughts.recall,
     defaults={"query": None}, syntax=_required_text("query"))
-expose("context", Memory.context, thoughts.text, syntax=_optional_text("query"))
-expose("ask", Memory.ask, thoughts.text,
+_reads("context", Memory.context, thoughts.text, syntax=_optional_text("query"))
+_reads("ask", Memory.ask, thoughts.text,
     defaults={"question": None}, syntax=_required_text("question"))
-expose("summarize", Memory.summarize, thoughts.text, syntax=_optional_text("query"))
-expose("get", Memory.get, thoughts.thought)
-expose("read", Memory.read_document, thoughts.document)
-expose("browse", Memory.browse, thoughts.thoughts, omit=["cursor"],
+_reads("summarize", Memory.summarize, thoughts.text, syntax=_optional_text("query"))
+_reads("get", Memory.get, thoughts.thought)
+_reads("read", Memory.read_document, thoughts.document)
+_reads("browse", Memory.browse, thoughts.thoughts, omit=["cursor"],
     syntax={"pinned": Syntax(parse=lambda flag: flag or None)})
-expose("related", Memory.related, thoughts.related)
-expose("history", Memory.history, history.changes, defaults={"limit": 50}, omit=["cursor"])
+_reads("related", Memory.related, thoughts.related)
+_reads("history", Memory.history, history.changes, defaults={"limit": 50}, omit=["cursor"])
 expose("change", Memory.get_change, history.whole_change)
-expose("stats", Memory.stats, thoughts.counts)
-expose("facets", Memory.facets, thoughts.counts)
+_reads("stats", Memory.stats, thoughts.counts)
+_reads("facets", Memory.facets, thoughts.counts)
 
 # The brief
-expose("brief", Memory.brief, brief.brief, note="See `brief correct` and `brief drop`.")
+_reads("brief", Memory.brief, brief.brief, note="See `brief correct` and `brief drop`.")
 expose("brief correct", correct, brief.corrected,
     defaults={"text": None}, syntax=_required_text("text"))
 expose("brief drop", drop, brief.dropped)
@@ -135,18 +139,18 @@ expose("unpin", Memory.unpin, thoughts.done("Unpinned"))
 expose("link", Memory.link, thoughts.link)
 expose("unlink", Memory.unlink, thoughts.unlinked)
 expose("undo", Memory.undo, history.change)
-expose("erase", erase.erase, erase.show)
+_opens("erase", erase.erase, erase.show)
 
 # Files and conversations
 expose("import", Memory.import_file, transfer.imported)
-expose("export", Memory.export_file, transfer.exported)
-expose("backup", Memory.backup, transfer.backed_up)
-expose("copy", Memory.copy_to, transfer.copied)
+_opens("export", Memory.export_file, transfer.exported)
+_opens("backup", Memory.backup, transfer.backed_up)
+_opens("copy", Memory.copy_to, transfer.copied)
 expose("observe", Memory.observe_file, transfer.observation)
 expose("reflect", Memory.reflect, transfer.observation)
 
 # Folders
-expose("folders", Folders.list, folders.folders,
+_opens("folders", Folders.list, folders.folders,
     note="See `folders add`, `folders sync` and `folders remove`.")
 expose("folders add", Folders.add, folders.added, failed=lambda result: bool(result.problem))
 expose("folders sync", Folders.sync, folders.synced,
@@ -155,10 +159,10 @@ expose("folders remove", Folders.remove, folders.removed)
 
 # Consolidation
 expose("consolidate", Memory.consolidate, maintenance.consolidation)
-expose("unsettled", Memory.unsettled, settle.unsettled)
+_reads("unsettled", Memory.unsettled, settle.unsettled)
 expose("settle", Memory.settle, settle.settlement,
     defaults={"answers": None}, syntax={"answers": settle.ANSWERS}, failed=settle.any_refused)
-expose("review", Reviews.list, maintenance.reviews,
+_reads("review", Reviews.list, maintenance.reviews,
     note="See `review resolve`, `review resolve-many` and `review undo`.",
     defaults={"status": "open", "limit": 50})
 expose("review resolve", Reviews.resolve, maintenance.review)
@@ -166,17 +170,17 @@ expose("review resolve-many", Reviews.resolve_many, maintenance.resolved_reviews
 expose("review undo", Reviews.undo, maintenance.review)
 
 # Reading the taxonomy
-expose("topics", Taxonomy.tree, topics.tree,
+_reads("topics", Taxonomy.tree, topics.tree,
     note="More verbs begin with `topics`.", syntax={"topic": Syntax("--topic")})
-expose("topics concepts", Taxonomy.list, topics.concepts)
-expose("topics show", Taxonomy.get, topics.concept, then=_with_neighbour_paths)
-expose("topics related", Taxonomy.relationships, topics.pairs,
+_reads("topics concepts", Taxonomy.list, topics.concepts)
+_reads("topics show", Taxonomy.get, topics.concept, then=_with_neighbour_paths)
+_reads("topics related", Taxonomy.relationships, topics.pairs,
     omit=["limit"], syntax={"topic": Syntax("--topic")})
-expose("topics refine", Taxonomy.refine, topics.refinement)
-expose("topics health", Taxonomy.health, topics.health)
-expose("topics snapshots", Taxonomy.snapshots, topics.snapshots)
-expose("discover", Taxonomy.discover, thoughts.recall)
-expose("summaries", Taxonomy.summaries, topics.summaries)
+_reads("topics refine", Taxonomy.refine, topics.refinement)
+_reads("topics health", Taxonomy.health, topics.health)
+_reads("topics snapshots", Taxonomy.snapshots, topics.snapshots)
+_reads("discover", Taxonomy.discover, thoughts.recall)
+_reads("summaries", Taxonomy.summaries, topics.summaries)
 
 # Changing the taxonomy
 expose("topics define", Taxonomy.define, topics.change)
@@ -187,30 +191,30 @@ expose("topics move", Taxonomy.move, topics.change, defaults={"parent": None})
 expose("topics new-version", Taxonomy.new_version, topics.change,
     syntax={"changes": Syntax("--change", metavar="OLD=NEW", multiple=True, parse=_topic_changes)})
 expose("topics import", Taxonomy.import_skos, topics.imported)
-expose("topics export", Taxonomy.export_skos, topics.exported)
+_reads("topics export", Taxonomy.export_skos, topics.exported)
 expose("refile", Taxonomy.refile, topics.filing, failed=lambda result: bool(result.notice))
 
 # Intents
-expose("intents", Intents.list, intents.intents,
+_opens("intents", Intents.list, intents.intents,
     note="More verbs begin with `intents`.", omit=["text"], defaults={"limit": 50})
-expose("intents resolve", Intents.resolve, intents.answer)
-expose("intents explain", Intents.explain, intents.explanation)
+_opens("intents resolve", Intents.resolve, intents.answer)
+_opens("intents explain", Intents.explain, intents.explanation)
 expose("intents record", Intents.record, intents.learned, defaults={"state": "filled"})
 expose("intents correct", Intents.correct, intents.learned)
 expose("intents prune", Intents.prune, intents.pruned)
 expose("intents reset", Intents.reset, intents.pruned, ask=_reset_question)
-expose("intents capabilities", Intents.capabilities, intents.capabilities)
+_opens("intents capabilities", Intents.capabilities, intents.capabilities)
 expose("intents register", Intents.register, intents.capabilities)
 expose("intents unregister", Intents.unregister, intents.capabilities)
-expose("intents export", Intents.export_rdf, intents.exported)
+_opens("intents export", Intents.export_rdf, intents.exported)
 expose("intents import", Intents.import_rdf, intents.imported)
 
 # Projects
-expose("projects", Projects.list, projects.projects,
+_opens("projects", Projects.list, projects.projects,
     note="More verbs begin with `projects`.", then=_with_earlier_notice)
 expose("projects rename", Projects.rename, projects.moved)
 expose("projects merge", Projects.merge, projects.moved)
-expose("projects export", Projects.export, projects.exported, note="It prints JSON Lines.")
+_opens("projects export", Projects.export, projects.exported, note="It prints JSON Lines.")
 expose("projects erase", Projects.erase, projects.erased,
     ask=lambda _, name: f"Erase the project {shown(name)} and all of its history, for good?")
 expose("projects keep-turns", Projects.keep_turns, projects.retention,
@@ -224,10 +228,10 @@ expose("maintain", Memory.maintain, maintenance.maintenance,
 expose("doctor", Memory.doctor, maintenance.checks,
     note="It checks the plugins too.", then=_with_plugin_checks,
     failed=lambda checks: any(check.status == "error" for check in checks))
-expose("tokens", Tokens.list, maintenance.tokens)
+_opens("tokens", Tokens.list, maintenance.tokens)
 expose("tokens create", Tokens.create, maintenance.new_token)
 expose("tokens revoke", Tokens.revoke, maintenance.revoked)
-expose("jobs", Jobs.report, maintenance.jobs)
+_opens("jobs", Jobs.report, maintenance.jobs)
 expose("jobs run", Jobs.run, maintenance.job, then=_finish, failed=_job_failed,
     ask=lambda _, name, reason: f"Run {name} on every project of the store?")
 expose("jobs retry", Jobs.retry, maintenance.job, then=_finish, failed=_job_failed,

@@ -159,8 +159,9 @@ def readable(value: object) -> str:
 
 
 def preview(text: str, size: int = PREVIEW) -> str:
-    line = " ".join(text[: 2 * size].split())
-    return line if len(line) <= size and len(text) <= 2 * size else f"{line[:size]}…"
+    from thoughtline.text.snippets import snippet  # `--help` does without the analyser.
+
+    return snippet(text, size)
 
 
 def day(moment: datetime) -> str:

@@ -24,6 +24,8 @@ from thoughtline.interfaces.web.site.request_context import (
 from thoughtline.records import SHORT_ID, Band, Change, Kind, Run, band_of
 from thoughtline.taxonomy.labels import CATEGORIES
 from thoughtline.text.paths import leaf_of, lineage
+from thoughtline.text.snippets import snippet
+from thoughtline.text.terms import terms
 from thoughtline.text.times import to_local
 
 _UNITS = (
@@ -108,6 +110,8 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {
     **{each.__name__: each for each in (day, moment, ago, duration, counted, score, share)},
     **{each.__name__: each for each in (percent, excerpt, readable, lineage, local_url)},
+    "snippet": snippet,
+    "terms": terms,
     "number": "{:,}".format,
     "short": lambda whole: whole[:SHORT_ID],
     "words": lambda name: name.replace("_", " "),
