@@ -32,6 +32,7 @@ def blocks(page, language):
         ("docs/reference/library.md", "Fly.io"),
         ("docs/how-it-works/conversations.md", "] Never deploy on Fridays."),
         ("docs/how-to/filters.md", "window seat"),
+        ("docs/how-to/erase.md", "locker code"),
         ("docs/how-it-works/taxonomy.md", "db:postgresql"),
         ("docs/how-it-works/intents.md", "running deploy.production"),
     ],

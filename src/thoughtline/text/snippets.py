@@ -13,7 +13,7 @@ LEAD = 0.25
 
 
 def snippet(text: str, size: int, matched: Collection[str] = ()) -> str:
-    """About `size` characters of `text`: its start, or the part with most of the `matched` terms."""
+    """About `size` characters of `text`: its start, or where most `matched` terms are."""
     start = _best_start(text, size, matched) if len(text) > size else 0
     line = _one_line(text[start : start + 2 * size])
     is_whole = len(line) <= size and len(text) <= start + 2 * size
