@@ -98,10 +98,6 @@ class Inspection:
         """The projects that the caller can switch to: those with thoughts, or its token's."""
         return stats.projects(self._session)
 
-    def require(self, rights: Rights) -> None:
-        """Raise `Forbidden` unless the caller has these rights."""
-        self._session.grant.require(rights)
-
     def may(self, rights: Rights, *, globally: bool = False) -> bool:
         """True if the caller has these rights (with `globally`, in the global scope too)."""
         grant = self._session.grant

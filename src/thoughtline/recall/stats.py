@@ -110,6 +110,8 @@ def home_project(session: Session) -> str:
     with session.database.read() as connection:
         own = connection.scalar(projects.filter_by(project=session.project))
         return own or connection.scalar(others) or session.project
+
+
 def empty_project_notice(session: Session) -> str | None:
     """If the project has no thoughts of its own, a notice that names those that have some."""
     with session.database.read() as connection:

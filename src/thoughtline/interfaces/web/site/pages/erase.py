@@ -9,7 +9,7 @@ LISTED = 200
 _FILTERS = "words", "thread", "source"
 
 
-@page("GET /thoughts/{id}/erase")
+@page("GET /thoughts/{id}/erase", needs="admin")
 def preview_one(ctx: RequestContext, id: str) -> Page:
     return _preview(ctx, {"ids": [id]})
 
@@ -19,7 +19,7 @@ def erase_one(ctx: RequestContext, id: str) -> Page | Redirect:
     return _erase(ctx, {"ids": [id]})
 
 
-@page("GET /erase")
+@page("GET /erase", needs="admin")
 def preview_matching(ctx: RequestContext) -> Page:
     return _preview(ctx, ctx.params(*_FILTERS))
 
@@ -31,7 +31,6 @@ def erase_matching(ctx: RequestContext) -> Page | Redirect:
 
 def _preview(ctx: RequestContext, wanted: dict[str, Any], problem: Exception | None = None) -> Page:
     """`wider` is the preview with what else holds the words, if the user may take more that way."""
-    ctx.inspect.require("admin")
     shown = ctx.memory.preview_erase(**wanted) if wanted else None
     wider = ctx.memory.preview_erase(**wanted, related=True) if shown and shown.related else None
     values = {"shown": shown, "id": wanted.get("ids", [None])[0], "size": LISTED}
