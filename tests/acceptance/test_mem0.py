@@ -224,6 +224,8 @@ def test_a_memory_expires_at_the_end_of_its_day(client):
     assert client.get(id)["expiration_date"] == "2020-01-31"
     client.update(id, expiration_date=None)
     assert client.listed(ANA) == ["Has a voucher"]
+    client.update(id, expiration_date="2001-01-31")  # Before it was said.
+    assert (client.listed(ANA), client.get(id)["expiration_date"]) == ([], "2001-01-31")
 
 
 @one_database

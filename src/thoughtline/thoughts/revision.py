@@ -40,10 +40,13 @@ def revise(
     action: str,
     reason: str | None,
     precondition: Precondition | None = None,
+    *,
+    checks_period: bool = True,
 ) -> Thought:
     """Set the given fields. If they already have these values, nothing is journalled.
 
     The `precondition` is checked under the write lock, so of two rivals only one can pass it.
+    Without `checks_period`, a thought may end before it begins, as mem0's protocol allows.
     """
     check_names(given, REVISE_FIELDS)
     if not given:
@@ -55,7 +58,7 @@ def revise(
         values: dict[str, Any] = fields.columns | {"masked": sorted({*row.masked, *fields.masked})}
         values |= vouched_for(row, values)
         period = values.get("at", row.at), values.get("valid_until", row.valid_until)
-        if period != (row.at, row.valid_until):
+        if checks_period and period != (row.at, row.valid_until):
             check_period(*period)
         if values.get("at", row.at) != row.at:
             values["seen_at"] = _change_time(writer, row, values["at"])

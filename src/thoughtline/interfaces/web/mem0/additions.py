@@ -18,6 +18,7 @@ from thoughtline.interfaces.web.mem0.records import (
     is_memory,
     project_for,
     read_time,
+    revise,
     stored_metadata,
     to_memory,
 )
@@ -26,6 +27,7 @@ from thoughtline.records import Thought
 from thoughtline.store.stages import BY_MEM0
 from thoughtline.text.english import is_a_request
 from thoughtline.text.times import parse_time
+from thoughtline.thoughts.fields import check_period
 
 MAX_NOTE = 300
 """A lone message of up to this many characters is taken for a note to remember."""
@@ -43,13 +45,15 @@ def add(caller: Caller, given: Add) -> Json:
     for name, when in {"timestamp": at, "expiration_date": expires}.items():
         if when:  # Check it before anything is stored.
             parse_time(when, name)
+    if at and expires:
+        check_period(parse_time(at, "timestamp"), parse_time(expires, "expiration_date"))
 
     added: list[Thought] = []
     notice = None
     if given.infer:
         added, messages, notice = _observe(view, messages, metadata, at)
         if expires:
-            added = [view.revise(each.id, valid_until=expires) for each in added]
+            added = [revise(view, each, {"valid_until": expires}) for each in added]
     spoken = [each for each in messages if each["role"] in _SPEAKERS and each.get("content")]
     if spoken:
         common = {"kind": "fact", "metadata": metadata, "at": at, "valid_until": expires}

@@ -11,7 +11,7 @@ from thoughtline.interfaces.web.mem0 import arguments, records
 from thoughtline.interfaces.web.mem0.arguments import Json, read_arguments, unsupported
 from thoughtline.interfaces.web.mem0.caller import Caller
 from thoughtline.interfaces.web.mem0.filters import Selection, selections
-from thoughtline.interfaces.web.mem0.records import is_memory, to_memory
+from thoughtline.interfaces.web.mem0.records import is_memory, revise, to_memory
 from thoughtline.memory import Memory
 from thoughtline.recall.search import MAX_LIMIT
 from thoughtline.records import Hit, Kind, Thought
@@ -105,7 +105,7 @@ def _with_fields(memories: list[Json], fields: Sequence[str] | None) -> list[Jso
 
 def update(caller: Caller, given: arguments.Update) -> Json:
     view, thought = caller.find(given.memory_id)
-    return to_memory(view.revise(thought.id, **_revision(thought, given)))
+    return to_memory(revise(view, thought, _revision(thought, given)))
 
 
 def _revision(thought: Thought, given: arguments.Update) -> dict[str, Any]:

@@ -11,9 +11,11 @@ from typing import Any
 from thoughtline.conversations.metadata import RESERVED
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.interfaces.web.mem0.arguments import Json
+from thoughtline.memory import Memory, session_of
 from thoughtline.records import Change, Thought
 from thoughtline.store.stages import UPDATED_AT, is_unconfirmed
 from thoughtline.text.values import check_name
+from thoughtline.thoughts import revision
 
 USER = "user_id"
 LABELS = "agent_id", "app_id", "run_id"
@@ -118,6 +120,12 @@ def read_time(value: object, name: str) -> datetime:
             " 2026-03-01T09:30:00Z."
         ) from None
     return when if when.tzinfo else when.replace(tzinfo=UTC)
+
+
+def revise(view: Memory, thought: Thought, fields: Json) -> Thought:
+    """Like `Memory.revise`, except that any past `expiration_date` hides a memory, as in mem0."""
+    session = session_of(view)
+    return revision.revise(session, thought.id, fields, "revise", None, checks_period=False)
 
 
 def end_of(day: date) -> datetime:
