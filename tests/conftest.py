@@ -1,16 +1,18 @@
 import gc
 import os
 import shutil
+import sys
 import uuid
 import zlib
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import settings
 from servers import ReusedSchema, pooled, postgres_database, postgres_schema, typesense_variables
-from support import EmbeddingServer
+from support import ROOT, EmbeddingServer
 
 from thoughtline import Memory
 from thoughtline.models import encoder
@@ -184,3 +186,24 @@ def either(request):
 def endpoint():
     with EmbeddingServer() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def lifestyle_operations():
+    """From the plugin's source, which is then unloaded: other tests install it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "plugins/lifestyle/src")
+        from thoughtline_lifestyle import plugin
+    yield plugin._operations
+    for name in [name for name in sys.modules if name.startswith("thoughtline_lifestyle")]:
+        del sys.modules[name]
+
+
+@pytest.fixture
+def lifestyle_tool(lifestyle_operations, plain):
+    """Call a tool of the lifestyle plugin in process, with JSON's types in and out."""
+
+    def run(tool, /, **arguments):
+        return msgspec.to_builtins(lifestyle_operations[tool].call(plain, arguments))
+
+    return run

@@ -33,6 +33,10 @@ class Contact(NamedRecord, frozen=True):
     def detail(self) -> str | None:
         return self.company or self.title
 
+    @property
+    def addresses(self) -> tuple[str | None, ...]:
+        return self.email, self.phone
+
 
 @plugin.table("interactions", parent="contact_id")
 class Interaction(Record, frozen=True):

@@ -13,7 +13,13 @@ Week = Annotated[str, Meta(description="Any date in the week, which starts on Mo
 Named = Annotated[str, Meta(description="A name or an id.")]
 Days = Annotated[int, Meta(ge=0, le=3660)]
 Limit = Annotated[int, Meta(ge=1, le=1000)]
-Changes = Annotated[dict[str, Any], Meta(description="Fields with new values; null empties one.")]
+Changes = Annotated[
+    dict[str, Any],
+    Meta(
+        description="Fields with new values; null empties one. An object keeps its other keys."
+        ' For a list, give all of it, or {"add": [], "remove": []}.'
+    ),
+]
 
 
 def one_of(literal: Any) -> Meta:

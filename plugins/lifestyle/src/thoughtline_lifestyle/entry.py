@@ -10,6 +10,7 @@ from thoughtline import InvalidInput, Memory
 from thoughtline.plugin import Record, Rows
 from thoughtline_lifestyle.days import clock, day
 from thoughtline_lifestyle.declaration import Changes, plugin
+from thoughtline_lifestyle.patches import dropped, edited, merged
 from thoughtline_lifestyle.search import NamedRecord, find_one
 
 _Record = TypeVar("_Record", bound=Record)
@@ -19,6 +20,8 @@ READERS: dict[tuple[type[Record], str], Callable[[Any, str], Any]] = {}
 """Custom parsers, by record type and field, that override the default for the field's type."""
 REFERENCES: dict[str, type[NamedRecord]] = {}
 """References to other records: a caller passes `member` as a name or ID, stored as `member_id`."""
+REVISERS: dict[type[Record], Callable[[Any, dict[str, Any]], dict[str, Any]]] = {}
+"""By record type, a function from a record and a caller's changes to all that must change."""
 
 
 class Removal(msgspec.Struct):
@@ -28,23 +31,43 @@ class Removal(msgspec.Struct):
 
 def parse_record(rows: Rows, kind: type[_Record], given: Mapping[str, Any]) -> _Record:
     """Parse and validate a record's fields. Null and blank values count as missing."""
+    return _record(kind, _values(rows, kind, given, {}))
+
+
+def _values(
+    rows: Rows, kind: type[Record], given: Mapping[str, Any], stored: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The stored values with the given ones applied. Only the given ones are parsed."""
     info: Any = types.type_info(kind)
     fields = {field.name: field.type for field in info.fields}
-    values: dict[str, Any] = {}
+
+    def read(value: Any, name: str) -> Any:
+        reader = READERS.get((kind, name))
+        return reader(value, name) if reader else _read(value, fields[name], name)
+
+    values = dict(stored)
     for name, value in given.items():
         stem = name.removesuffix("_id")
         field = f"{stem}_id" if stem in REFERENCES else name
         if field not in fields:
             names = ", ".join(each for each in fields if each != "id")
             raise InvalidInput(f"That record has no field {name[:80]!r}. It has: {names}.")
+        before = stored.get(field)
         if value is None or not str(value).strip():
             values.pop(field, None)
         elif stem in REFERENCES:
             values[field] = find_one(rows, REFERENCES[stem], str(value)).id
-        elif reader := READERS.get((kind, name)):
-            values[field] = reader(value, name)
+        elif isinstance(before, dict) and isinstance(value, dict) and value:
+            values[field] = merged(before, value, name)
+        elif isinstance(before, list) and isinstance(value, dict):
+            values[field] = edited(before, value, name, read)
         else:
-            values[field] = _read(value, fields[field], name)
+            values[field] = read(value, name)
+    return values
+
+
+def _record(kind: type[_Record], values: dict[str, Any]) -> _Record:
+    info: Any = types.type_info(kind)
     if missing := [each.name for each in info.fields if each.required and each.name not in values]:
         raise InvalidInput(f"{missing[0].removesuffix('_id')} is missing. Give it.")
     try:
@@ -90,8 +113,24 @@ def add(memory: Memory, action: str, kind: type[_Record], /, **given: Any) -> _R
 def update_record(rows: Rows, record: _Record, changes: Mapping[str, Any]) -> _Record:
     if "id" in changes or not changes:
         raise InvalidInput("Give the fields that should change. The id is not one of them.")
-    kept = {n: v for n, v in msgspec.to_builtins(record).items() if n not in changes}
-    return rows.update(parse_record(rows, type(record), kept | dict(changes)))
+    revise = REVISERS.get(type(record))
+    changes = revise(record, dict(changes)) if revise else changes
+    values = _values(rows, type(record), changes, _plain(record))
+    return rows.update(_record(type(record), values))
+
+
+def update_reply(rows: Rows, before: Record, after: Record) -> dict[str, Any]:
+    """The updated record, with the names of the records that it refers to and what it lost."""
+    reply = _plain(after)
+    for name, kind in REFERENCES.items():
+        if id := reply.get(f"{name}_id"):
+            reply[name] = rows.get(kind, id).name
+    lost = dropped(_plain(before), reply)
+    return reply | {"dropped": lost} if lost else reply
+
+
+def _plain(record: Record) -> dict[str, Any]:
+    return dict(msgspec.to_builtins(record))
 
 
 def add_edit_tools(toolset: str, kinds: tuple[type[Record], ...], nouns: str) -> None:
@@ -99,7 +138,8 @@ def add_edit_tools(toolset: str, kinds: tuple[type[Record], ...], nouns: str) ->
 
     def update(memory: Memory, id: str, changes: Changes) -> dict[str, Any]:
         with plugin.change(memory, update.__name__) as rows:
-            return dict(msgspec.to_builtins(update_record(rows, rows.get(kinds, id), changes)))
+            record = rows.get(kinds, id)
+            return update_reply(rows, record, update_record(rows, record, changes))
 
     def remove(memory: Memory, id: str) -> Removal:
         with plugin.change(memory, remove.__name__) as rows:

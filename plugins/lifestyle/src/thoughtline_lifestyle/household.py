@@ -11,15 +11,13 @@ from thoughtline_lifestyle.declaration import Day, Limit, Named, plugin
 from thoughtline_lifestyle.entry import READERS, add, add_edit_tools
 from thoughtline_lifestyle.search import NamedRecord, contains, find_one, folded
 
-TRADE_LETTERS = 5
-"""Match services by a prefix of this length, so that "plumber" finds "plumbing"."""
-
 Rating = Annotated[int, Meta(ge=1, le=5)]
 
 
 @plugin.table("household_items")
 class Item(NamedRecord, frozen=True):
     noun, listed_by = "item", "search_household_items"
+    is_person = False
 
     category: str | None = None
     location: str | None = None
@@ -118,11 +116,15 @@ def add_vendor(
 
 
 @plugin.operation("reads", "GET /vendors", toolset="household")
-def list_vendors(memory: Memory, service: str | None = None) -> Vendors:
-    """The vendors, or those of one service, best rated first."""
-    trade = " ".join(word[:TRADE_LETTERS] for word in (service or "").split())
+def list_vendors(memory: Memory, service: str | None = None, query: str | None = None) -> Vendors:
+    """The vendors, best rated first. The query may be words, a phone number or an email address."""
     with plugin.read(memory) as rows:
-        found = [each for each in rows.all(Vendor) if contains(trade, each.service)]
+        found = [
+            v
+            for v in rows.all(Vendor)
+            if contains(service, v.service, v.name)
+            and contains(query, v.name, v.service, v.phone, v.email, v.website, v.notes)
+        ]
     return Vendors(sorted(found, key=lambda each: (-(each.rating or 0), folded(each.name))))
 
 

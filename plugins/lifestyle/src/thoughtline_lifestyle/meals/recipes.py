@@ -18,6 +18,7 @@ Lines = Annotated[list[str | Ingredient], Meta(description='Each like "500 g flo
 @plugin.table("recipes")
 class Recipe(NamedRecord, frozen=True):
     noun, listed_by = "recipe", "search_recipes"
+    is_person = False
 
     servings: Servings
     ingredients: list[Ingredient] = []
