@@ -81,7 +81,7 @@ def use_every_operation(api, plain):
     assert call("undo_review", review["id"]) == call("get_review", review["id"])
     assert call("resolve_reviews", verdict="keep_both", every="open")["settled"] == [review["id"]]
     latest = call("list_changes")["changes"][0]
-    assert call("get_change", latest["id"]) == latest
+    assert call("get_change", latest["id"])["edits"] == latest["edits"]
     assert call("resolve_review", review["id"], verdict="keep_both")["status"] == "kept"
     assert [len(call("list_reviews", status=s)["reviews"]) for s in ("open", "all")] == [0, 1]
     assert call("backfill_embeddings")["missing"] == 0

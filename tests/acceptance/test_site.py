@@ -305,3 +305,24 @@ def test_only_the_differing_words_are_marked(a, b, marked):
     sides = differences(a, b)
     assert ["".join(piece.text for piece in side) for side in sides] == [a, b]
     assert [[piece.text for piece in side if piece.differs] for side in sides] == marked
+
+
+@on_sqlite
+def test_a_change_can_be_read_whole_and_offers_its_undo_only_to_those_who_may(admin, site, plain):
+    plain.capture_many({"content": f"Note {n}.", "topics": ["db"]} for n in range(60))
+    plain.taxonomy.define("storage")
+    path = f"/journal/{plain.taxonomy.merge('db', 'storage').change_id}"
+    pages = [re.sub(r"(<[^>]+>|\s)+", " ", admin.get(f"{path}?page={n}").text) for n in (1, 2)]
+    assert "Changed topic db merged into storage" in pages[0] and "Undo the change" in pages[0]
+    assert all(f"Note {n}. topic db → storage" in "".join(pages) for n in range(60))
+    writer = site.client(plain.tokens.create("writer"))
+    assert "Undo the change" not in writer.get(path).text
+    assert writer.submit(f"{path}/undo").status_code == 403
+
+
+@on_sqlite
+def test_text_from_an_earlier_sign_in_is_given_back_to_be_sent_again(admin, plain):
+    id = plain.capture("Old").id
+    answer = admin.submit(f"/thoughts/{id}/edit", content="Typed <b>", csrf="earlier")
+    assert (answer.status_code, plain.get(id).content) == (403, "Old")
+    assert "Typed &lt;b&gt;" in answer.text and "Save as admin" in answer.text

@@ -209,6 +209,7 @@ def test_every_edit_of_a_change_can_be_read(plain):
 def test_the_edit_of_a_topic_names_it_and_its_successor_even_when_both_are_gone(plain):
     plain.capture("We use PostgreSQL", topics=["db", "storage"])
     merge = plain.taxonomy.merge("db", "storage").change_id
+    plain.undo(plain.taxonomy.rename("storage", "disks").change_id)
     plain.undo(merge)
     (edit,) = (
         e for e in plain.get_change(merge).edits if e.before and "successor" in (e.after or {})

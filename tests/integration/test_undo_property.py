@@ -9,8 +9,11 @@ from collections import Counter
 from contextlib import nullcontext
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
 from hypothesis.stateful import run_state_machine_as_test
+from machine import rules
+from machine.reversible import Reversible
 from machine.rules import COVERED, Operations
 
 from thoughtline import Memory
@@ -57,12 +60,41 @@ def test_every_operation_that_changes_a_store_has_a_rule(plain):
     assert public - excused == COVERED
 
 
-def test_any_run_of_operations_agrees_with_the_model(backend, new_store, request):
+@pytest.fixture
+def lend(backend, new_store, request):
     def copied():
         (path := new_store()).parent.mkdir(mode=0o700)
         return nullcontext(shutil.copy(request.getfixturevalue("migrated_file"), path))
 
-    lend = copied if backend == "sqlite" else request.getfixturevalue("reused_schema").lent
+    return copied if backend == "sqlite" else request.getfixturevalue("reused_schema").lent
+
+
+def test_after_the_undo_of_any_operation_recall_answers_as_before(backend, lend):
+    """Each run takes every operation once, in a random order and with random arguments."""
+    steps = [st.tuples(st.just(step), st.fixed_dictionaries(drawn)) for step, drawn in rules.STEPS]
+    Operations.tally = tally = Counter()
+    runs = []
+
+    @seed(f"{backend} {os.environ.get('TEST_PROPERTY_SEED')}")
+    @settings(
+        max_examples=int(os.environ.get("TEST_PROPERTY_RUNS", 1)) + 1,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.tuples(*steps).flatmap(st.permutations))
+    def draw(run):
+        runs.append(run)
+
+    draw()
+    for run in runs[1:]:  # The first example is always the simplest.
+        with (machine := Reversible(lend)).stack:
+            machine.begin()
+            for step, arguments in run:
+                step(machine, **arguments)
+    assert tally["undone"] > len(steps) / 2
+
+
+def test_any_run_of_operations_agrees_with_the_model(backend, lend):
     effort = settings(
         max_examples=int(os.environ.get("TEST_PROPERTY_RUNS", RUNS[backend])),
         stateful_step_count=STEPS,

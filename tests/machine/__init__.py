@@ -2,4 +2,6 @@
 
 import pytest
 
-pytest.register_assert_rewrite("machine.checks", "machine.model", "machine.rules")
+pytest.register_assert_rewrite(
+    "machine.checks", "machine.reversible", "machine.model", "machine.rules"
+)

@@ -61,6 +61,8 @@ VOCABULARY = """
 <urn:x:{1}> a skos:Concept ; skos:prefLabel "{1}"@en ; skos:broader <urn:x:{0}> .
 """
 COVERED = set()
+STEPS = []
+"""For each operation of each rule: the rule, and the strategies of its arguments."""
 
 
 def operation(*names, **strategies):
@@ -81,7 +83,9 @@ def operation(*names, **strategies):
         step = wraps(function, assigned=("__name__", "__qualname__"))(step)
         del step.__wrapped__
         project = one_of(PROJECTS[0], *PROJECTS)
-        return rule(name=one_of(*names), project=project, when=TIME, **strategies)(step)
+        drawn = {"project": project, "when": TIME, **strategies}
+        STEPS.extend((step, drawn | {"name": st.just(name)}) for name in names)
+        return rule(name=one_of(*names), **drawn)(step)
 
     return declare
 

@@ -8,6 +8,7 @@ from thoughtline.consolidation import reviews
 from thoughtline.jobs import control, status
 from thoughtline.recall import browse, explanation, stats
 from thoughtline.records import (
+    Change,
     JobBoard,
     Journal,
     Listing,
@@ -62,6 +63,10 @@ class Inspection:
     def excerpts(self, ids: Iterable[str]) -> dict[str, str]:
         """The first 200 characters of each thought, by full id. Unknown ids are left out."""
         return browse.openings(self._session, ids)
+
+    def excerpts_for(self, changes: Iterable[Change]) -> dict[str, str]:
+        """The excerpts of the thoughts that these changes refer to."""
+        return browse.excerpts_for(self._session, changes)
 
     def journal(
         self,

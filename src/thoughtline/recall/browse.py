@@ -166,7 +166,20 @@ def change(session: Session, change_id: str, limit: int | None, offset: int) -> 
         if row.key in foreign_tokens(connection, session.project, session.grant):
             raise Forbidden("That change concerns a project that this token is not for.")
         (found,) = to_changes(connection, session.project, [row])
-        return replace(found, edits=load_edits(connection, session.project, row.key, limit, offset))
+        found = replace(
+            found, edits=load_edits(connection, session.project, row.key, limit, offset)
+        )
+    return replace(found, excerpts=excerpts_for(session, [found]))
+
+
+def excerpts_for(session: Session, found: Iterable[Change]) -> dict[str, str]:
+    """The openings of the thoughts that these changes refer to, by id."""
+    ids = set()
+    for edit in (edit for change in found for edit in change.edits):
+        rows = edit.before or {}, edit.after or {}
+        ids.add(edit.thought_id)
+        ids.update(row.get(name) for row in rows for name in ("other_id", "superseded_by"))
+    return openings(session, filter(None, ids))
 
 
 def openings(session: Session, ids: Iterable[str]) -> dict[str, str]:

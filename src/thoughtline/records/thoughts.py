@@ -144,3 +144,5 @@ class Change:
     edit_count: int
     undo_needs: Literal["read", "write", "admin"] | None = field(default=None, kw_only=True)
     """The rights that it takes to undo it. None if it is final, or only a record."""
+    excerpts: dict[str, str] = field(default_factory=dict, kw_only=True, compare=False)
+    """From `get_change`: how the thoughts that its edits refer to begin, by ID."""

@@ -260,19 +260,24 @@ def _to_edits(connection: Connection, rows: Sequence[AnyRow]) -> list[Edit]:
             if subject == "review":
                 side["other_id"] = ids.get(edit.other_key)
             elif subject == "concept":
-                side.setdefault("path", paths.get(edit.row_key))
-                side |= _named_concepts(side, paths)
+                side.setdefault("path", _path_at(paths[edit.row_key], edit))
+                side |= _named_concepts(side, edit, paths)
         found.append(Edit(subject, ids.get(edit.thought_key), before, after))
     return found
 
 
-def _concept_paths(connection: Connection, shown: Sequence[AnyRow]) -> dict[int | str, str]:
-    """The latest paths of the concepts that these edits change or mention, by key and by id.
+_Paths = defaultdict[int | str, list[tuple[int, str]]]
+"""By a concept's key and by its id: the key of each edit that set its path, with that path."""
 
-    An edit holds only the columns that changed, and the concept may be gone.
+
+def _concept_paths(connection: Connection, shown: Sequence[AnyRow]) -> _Paths:
+    """The paths of the concepts that these edits change or mention, from the journal.
+
+    An edit holds only the columns that changed, and the concept may be renamed or gone.
     """
+    paths: _Paths = defaultdict(list)
     if not shown:
-        return {}
+        return paths
     sides = [side for edit in shown for side in (edit.before, edit.after) if side]
     ids = {side.get("successor") for side in sides} - {None}
     ids |= {id for side in sides for _, id in side.get("links", ())}
@@ -282,20 +287,28 @@ def _concept_paths(connection: Connection, shown: Sequence[AnyRow]) -> dict[int 
         mentioned = select(edits.c.row_key, EDITED_ID).where(*edits_of(concepts), scopes)
         keys |= dict(connection.execute(mentioned.where(EDITED_ID.in_(some))).all())
     path = edited_field("path")
-    query = select(edits.c.row_key, path).where(
+    query = select(*edits.c["row_key", "key"], path).where(
         *edits_of(concepts), among(edits.c.row_key, values=[*keys]), path.is_not(None)
     )
-    paths = dict(connection.execute(query.order_by(edits.c.key)).all())
-    return paths | {id: paths[key] for key, id in keys.items() if id and key in paths}
+    for row_key, edit_key, value in connection.execute(query.order_by(edits.c.key)):
+        for name in filter(None, (row_key, keys[row_key])):
+            paths[name].append((edit_key, value))
+    return paths
 
 
-def _named_concepts(values: dict[str, Any], paths: dict[int | str, str]) -> dict[str, Any]:
+def _path_at(paths: list[tuple[int, str]], edit: AnyRow) -> str | None:
+    """The path that a concept had when `edit` was made, or else its first."""
+    known = [path for key, path in paths if key <= edit.key] or [path for _, path in paths[:1]]
+    return known[-1] if known else None
+
+
+def _named_concepts(values: dict[str, Any], edit: AnyRow, paths: _Paths) -> dict[str, Any]:
     """A concept's successor, links and labels as a reader knows them: by path and by text."""
     named: dict[str, Any] = {}
     if successor := values.get("successor"):
-        named["successor"] = paths.get(successor, successor)
+        named["successor"] = _path_at(paths[successor], edit) or successor
     if "links" in values:
-        named["links"] = [f"{kind} {paths.get(id, id)}" for kind, id in values["links"]]
+        named["links"] = [f"{how} {_path_at(paths[id], edit) or id}" for how, id in values["links"]]
     if "texts" in values:
         named["texts"] = [text for _, text, _ in values["texts"]]
     return named

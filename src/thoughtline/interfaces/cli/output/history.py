@@ -26,6 +26,10 @@ def whole_change(change: Change) -> None:
     say(f"{change.id}  {readable(change.at)}  {change.actor}  {change.action}")
     for line in [*_remarks(change), *map(_edit, change.edits)]:
         say(line)
+    if change.excerpts:
+        say("")
+        rows = ((id[:SHORT_ID], preview(text, 80)) for id, text in sorted(change.excerpts.items()))
+        print_table(["thought", "now reads"], rows)
     if len(change.edits) < change.edit_count:
         warn(f"{len(change.edits):,} of {change.edit_count:,} edits. See --limit and --offset.")
 

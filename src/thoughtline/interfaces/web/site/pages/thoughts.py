@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from thoughtline.errors import EditConflict, InvalidInput, NotFound, ThoughtlineError, shown
-from thoughtline.interfaces.web.site.pages.journal import excerpts_for
 from thoughtline.interfaces.web.site.request_context import Page, Redirect, RequestContext, page
 from thoughtline.memory import session_of
 from thoughtline.records import Thought
@@ -39,7 +38,7 @@ def thought(ctx: RequestContext, id: str) -> Page:
     explanation = ctx.inspect.thought(id)
     changes = ctx.memory.history(explanation.thought.id, **ctx.window(CHANGES))
     values = {"explanation": explanation, "changes": changes, "size": CHANGES}
-    return Page("thought", values | {"excerpts": excerpts_for(ctx, changes)})
+    return Page("thought", values | {"excerpts": ctx.inspect.excerpts_for(changes)})
 
 
 @page("GET /thoughts/{id}/edit", needs="write")
