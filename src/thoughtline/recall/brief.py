@@ -180,7 +180,7 @@ def _entries(
     query = (
         select(thoughts.c.key, *_SIGNALS.values())
         .where(view.where(), has_arrived, thoughts.c.outcome.is_distinct_from("refuted"), *only)
-        .order_by(reduce(add, _SIGNALS.values()).desc(), said.desc())
+        .order_by(reduce(add, _SIGNALS.values()).desc(), said.desc(), thoughts.c.key)
     )
     ranked = connection.execute(query.limit(2 * limit)).all()
     rows = load_rows(connection, [row.key for row in ranked])
