@@ -60,12 +60,8 @@ class Inspection:
         """One thought, with why recall includes or excludes it."""
         return explanation.explain(self._session, id)
 
-    def excerpts(self, ids: Iterable[str]) -> dict[str, str]:
-        """The first 200 characters of each thought, by full id. Unknown ids are left out."""
-        return browse.openings(self._session, ids)
-
     def excerpts_for(self, changes: Iterable[Change]) -> dict[str, str]:
-        """The excerpts of the thoughts that these changes refer to."""
+        """The first 200 characters of each thought that these changes refer to, by full id."""
         return browse.excerpts_for(self._session, changes)
 
     def journal(

@@ -287,7 +287,7 @@ def _concept_paths(connection: Connection, shown: Sequence[AnyRow]) -> _Paths:
         mentioned = select(edits.c.row_key, EDITED_ID).where(*edits_of(concepts), scopes)
         keys |= dict(connection.execute(mentioned.where(EDITED_ID.in_(some))).all())
     path = edited_field("path")
-    query = select(*edits.c["row_key", "key"], path).where(
+    query = select(edits.c.row_key, edits.c.key, path).where(
         *edits_of(concepts), among(edits.c.row_key, values=[*keys]), path.is_not(None)
     )
     for row_key, edit_key, value in connection.execute(query.order_by(edits.c.key)):
