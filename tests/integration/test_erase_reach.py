@@ -152,6 +152,24 @@ def test_a_thread_or_a_source_selects_exactly_its_own(plain):
     assert (matching(thread="chat 1"), matching(thread="chat 1", source="hr")) == ("135", "13")
 
 
+def test_a_source_can_be_the_path_of_an_imported_note_or_folder(plain):
+    Path("notes/hr").mkdir(parents=True)
+    for name in ("hr/pay.md", "hr/pay.md.md", "plans.md"):
+        Path("notes", name).write_text(f"This is {name}.")
+    plain.import_file("notes")
+    Path("notes/hr/pay.md").unlink()
+    paths = "./notes/hr/pay.md", "notes/hr", str(Path("notes").absolute()), "note"
+    assert [plain.preview_erase(source=path).erased_count for path in paths] == [1, 2, 3, 0]
+
+
+@one_database
+def test_a_statement_that_is_a_part_of_the_erased_text_is_offered(plain):
+    text = "We chose Redis for queues. Always run the linter."
+    drawn = plain.observe([said("user", f"{text} Never deploy on Fridays.")]).thoughts
+    related = plain.erase(plain.capture(text).id).related
+    assert [each.id in ids(related) for each in drawn] == [True, True, False]
+
+
 @one_database
 def test_nothing_is_erased_but_what_the_preview_showed(plain):
     fill(plain, ["Zanzibar one", "Zanzibar two"])

@@ -33,6 +33,11 @@ def holders(
     found |= dict.fromkeys(_turns(connection, [*doomed]), "turn")
     for key in (*_said_in(connection, [*doomed]), *_quoting(session, connection, doomed)):
         found.setdefault(key, "same words")
+    said = [f" {wording(text)} " for texts in doomed.values() for text in texts]
+    for row in _TEXTS.rows(connection, keys=_said_in(connection, [*found])):
+        clause = f" {wording(row.content)} "  # A statement may be a part of its sentence.
+        if row.key not in doomed and any(clause in text for text in said):
+            found.setdefault(row.key, "same words")
     found |= dict.fromkeys(_earlier_versions(connection, {*doomed, *found}), "earlier version")
     return {key: reason for key, reason in found.items() if key not in doomed}
 

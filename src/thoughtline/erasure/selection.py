@@ -1,10 +1,12 @@
 """Finds what a caller wants to erase: by ids, or by words, a thread and a source."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
-from sqlalchemy import Connection, func, or_, select
+from sqlalchemy import ColumnElement, Connection, func, or_, select
 
 from thoughtline.errors import InvalidInput, NotFound, shown
 from thoughtline.recall.words import Words
@@ -13,11 +15,13 @@ from thoughtline.session import Session
 from thoughtline.store.dependants import past_of
 from thoughtline.store.former_names import is_name_of
 from thoughtline.store.history import find_named
+from thoughtline.store.origins import former
 from thoughtline.store.prepared import among
 from thoughtline.store.rows import streamed
 from thoughtline.store.tables import GLOBAL, edits, thoughts
 from thoughtline.text.values import check_name
 from thoughtline.thoughts.fields import MAX_SOURCE
+from thoughtline.transfer.locations import Root, by_path
 
 _WITHIN = ":#/"
 """What follows a source in the source of one of its lines, records or files."""
@@ -64,16 +68,49 @@ def find(session: Session, connection: Connection, wanted: Selection) -> Selecte
 
 
 @dataclass(frozen=True, slots=True)
+class _Source:
+    """Matches by `source`, which is relative to what was imported, or by the note's location."""
+
+    starts: dict[str, list[str]]
+    """For each of the two columns, how its value may start. A slash is appended to the value."""
+
+    @classmethod
+    def read(cls, session: Session, given: object) -> Self:
+        source = session.mask(check_name(given, "source", MAX_SOURCE)).rstrip("/") or "/"
+        documents = []
+        if session.grant.has("owner"):  # Only the owner's paths are on this machine.
+            path = Path(os.path.realpath(os.path.expanduser(source)))  # noqa: PTH111 (never raises)
+            documents = [Root(path).prefix, by_path(path / "x")[:-1]]
+        sources = [source + separator for separator in _WITHIN]
+        return cls({"source": sources, "document": [*documents, *map(former, documents)]})
+
+    def admits(self, values: Mapping[str, Any]) -> bool:
+        return any(
+            values.get(name) and f"{values[name]}/".startswith((*starts,))
+            for name, starts in self.starts.items()
+        )
+
+    def condition(self) -> ColumnElement[bool]:
+        """The SQL form of `admits`. LIKE would ignore case on SQLite."""
+        return or_(
+            *(
+                func.substr(thoughts.c[name] + "/", 1, len(start)) == start
+                for name, starts in self.starts.items()
+                for start in starts
+            )
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class _Filter:
     words: Words | None
     thread: str | None
-    source: str | None
+    source: _Source | None
 
     def admits(self, values: Mapping[str, Any]) -> bool:
-        source, within = values.get("source") or "", (f"{self.source}{c}" for c in _WITHIN)
         return (
             self.thread in (None, values.get("thread"))
-            and (self.source in (None, source) or source.startswith((*within,)))
+            and (self.source is None or self.source.admits(values))
             and (self.words is None or self.words.are_in(values["content"]))
         )
 
@@ -82,9 +119,7 @@ def _matching(session: Session, connection: Connection, wanted: Selection) -> Se
     """Hidden thoughts match too, and so do those whose words only the journal still holds."""
     words = None if wanted.words is None else Words.read(session, wanted.words)
     thread = None if wanted.thread is None else session.mask(check_name(wanted.thread, "thread"))
-    source = wanted.source
-    if source is not None:
-        source = session.mask(check_name(source, "source", MAX_SOURCE)).rstrip("/") or source
+    source = None if wanted.source is None else _Source.read(session, wanted.source)
     only, selected = _Filter(words, thread, source), Selected()
     for key, project in _in_the_store(session, connection, only):
         if project == GLOBAL and not session.grant.write_global:
@@ -106,8 +141,7 @@ def _in_the_store(
     if only.thread is not None:
         query = query.where(thoughts.c.thread == only.thread)
     if only.source is not None:
-        start = func.substr(thoughts.c.source, 1, len(only.source) + 1)
-        query = query.where(start.in_([only.source, *(only.source + c for c in _WITHIN)]))
+        query = query.where(only.source.condition())
     if only.words is not None:
         keys = only.words.thoughts(session, connection).tolist()
         query = query.where(among(thoughts.c.key, values=keys))
@@ -122,13 +156,15 @@ def _in_the_journal(
     if session.grant.write_global:
         in_scope = or_(in_scope, edits.c.project == GLOBAL)
     query = (
-        select(*edits.c["row_key", "before"], *thoughts.c["project", "thread", "source"])
+        select(
+            *edits.c["row_key", "before"], *thoughts.c["project", "thread", "source", "document"]
+        )
         .outerjoin_from(edits, thoughts, thoughts.c.key == edits.c.row_key)
         .where(edits.c.table_name == thoughts.name, edits.c.before.is_not(None), in_scope)
     )
     for row in streamed(connection, query):
         is_undone = row.project is None
         if "content" in row.before and (is_undone or only.words):
-            now = {} if is_undone else {"thread": row.thread, "source": row.source}
+            now = {} if is_undone else row._asdict()
             if only.admits(row.before | now):
                 yield row.row_key, row.before["content"], is_undone

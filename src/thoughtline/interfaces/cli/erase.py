@@ -56,7 +56,7 @@ def show(result: Erasure | ErasePreview) -> None:
         say(f"Erased {id}")
     for each in result.revived:
         say(f"{each.id} is live again: {one_line(each.text, 100)}")
-    if left := [each for each in result.related if each not in result.revived]:
+    if left := _not_revived(result):
         say("\n".join(_section("Still stored, and holding the words", left, None)))
     return None
 
@@ -75,9 +75,14 @@ def _question(shown: ErasePreview, wider: ErasePreview) -> str:
 def _sections(shown: ErasePreview, limit: int | None) -> list[str]:
     return [
         *_section("To erase", shown.erased, limit),
-        *_section("Also holding the words", shown.related, limit),
-        *_section("Live again after the erase", shown.revived, limit),
+        *_section("Also holding the words", _not_revived(shown), limit),
+        *_section("Live again, unless erased too", shown.revived, limit),
     ]
+
+
+def _not_revived(result: Erasure | ErasePreview) -> list[Affected]:
+    revived = {each.id for each in result.revived}
+    return [each for each in result.related if each.id not in revived]
 
 
 def _section(title: str, found: Sequence[Affected], limit: int | None) -> list[str]:
