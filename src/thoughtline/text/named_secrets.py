@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from thoughtline.text.english import STOP_WORDS
+from thoughtline.text.english import IRREGULAR, STOP_WORDS
 
 
 class Secret(NamedTuple):
@@ -19,12 +19,12 @@ class Secret(NamedTuple):
 
 _NAME = (
     r"(?:password|passwd|pass[ _-]?phrase|passcode|(?:require|store|key)pass"
-    r"|(?<![a-z-])(?:pass|pwd)|secret|token|credentials?|key_base"
+    r"|(?<![a-z-])(?:pass|pwd?)|secret|token|credentials?|key_base"
     r"|(?:api|access|secret|private|account|auth|signing|encryption|license)[ _-]?key"
     r"|(?-i:(?<=[A-Z])_KEY))"
 )
 _LONGEST_NAME = 20
-_ANY_NAME = re.compile(r"pass|pwd|secret|token|credential|key")
+_ANY_NAME = re.compile(r"pass|pw|secret|token|credential|key")
 _LAST_NAME = re.compile(rf"{_NAME}$", re.IGNORECASE)
 _PASSWORD = re.compile(r"pass(?:word|wd|code|.?phrase)|\wpass", re.IGNORECASE)
 
@@ -38,19 +38,26 @@ _ASSIGNED = re.compile(
             (?: (?P<verb>\ (?:is|was):?\ (?:now\ )?(?:(?:set|reset|changed)\ to\ )?) | :\  )
           | \ {{1,40}}\|\ {{1,40}}
           | (?(flag)\ (?!-)|(?!)) )
-      | (?P<gap>(?:(?:\ has\ been)?(?:\ (?:set|reset|changed))?\ to)?[ \t]{{1,8}}) )
+      | (?P<gap>(?:(?:\ has\ been)?(?:\ (?:set|reset|changed))?\ to)?[ \t]{{1,8}}|:\r?\n) )
     {_VALUE}""",
     re.IGNORECASE | re.VERBOSE,
 )
 _SEVERAL_WORDS = re.compile(
     r"(?P<name>pass[ _-]?phrase|password)[\"'*`]{0,3}(?:(?P<sign> ?[:=]\*{0,2})| is:?) {0,8}"
-    r"(?P<words>[^\W_][\w!?-]{0,30}(?: [\w!?-]{1,30}){1,23})(?=\.?[ \t]*(?:\r?\n|$)|\. [A-Z])",
+    r"(?P<words>[^\W_][\w!?-]{0,30}(?: [\w!?-]{1,30}){1,23})(?=\.?[ \t]*(?:\r?\n|$)|[.,] )",
     re.IGNORECASE,
 )
+_FIELD = r"""(?:(?P<quote>["'])(?P<quoted>[^\n"']{4,200})(?P=quote)|(?P<bare>[^\s"'<,}]{4,400}))"""
 _NAME_THEN_VALUE = re.compile(
     rf"""(?:name|key)["']?[ ]{{0,8}}[:=>][ ]{{0,8}}["']?[\w./-]{{0,60}}?(?P<name>{_NAME})
     (?:["']|</\w{{1,9}}>)?,?\s{{0,40}}["'<]?(?:parameter)?value["']?[ ]{{0,8}}[:=>][ ]{{0,8}}
-    (?: (?P<quote>["'])(?P<quoted>[^\n"']{{4,200}})(?P=quote) | (?P<bare>[^\s"'<,}}]{{4,400}}) )""",
+    {_FIELD}""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# The bullet or brace shows that this value does not belong to the name before it.
+_VALUE_THEN_NAME = re.compile(
+    rf"""(?:-\ |\{{\s{{0,40}})["']?value["']?:[ ]{{0,8}}{_FIELD}
+    ,?\s{{0,40}}["']?(?:name|key)["']?:[ ]{{0,8}}["']?[\w./-]{{0,60}}?(?P<name>{_NAME})\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Values that only refer to a secret or describe it: variables, paths, placeholders and types.
@@ -68,6 +75,8 @@ _HYPHENATED = re.compile(r"(?:[A-Za-z]*\d{0,4}-)+(?:[a-z]+|v?\d{1,3})")
 # "base64-encoded", "case-sensitive", "12-character", "8-64", "db-creds-v2"
 _DESCRIPTION = re.compile(r".*-(?:[a-z]{2,}(?:ed|ive|ble)|only|long|v\d+)|[\d-]+-[a-z]*\d{0,3}")
 _GENERATED = re.compile(r"(?=.*[A-Za-z])(?=.*\d)[\w!@#$%^&*+-]+|[A-Za-z]+(?:-[A-Za-z]+){3,}")
+_TITLED = re.compile(r"[a-z]-[A-Z][a-z]")
+_ADVICE = {"see", "ask", "use", "check", "look", "set", "optional", "none", "unknown"}
 _LINE_END = re.compile(r"[ \t,;]*(?:\r?\n|$)")
 _SEPARATORS = [re.compile(each) for each in (r"\|", r"\t", ",", ";", r"(?<! ) {2,}")]
 _HEADING = re.compile(r"[^\W\d][\w#/ .()-]{0,30}|#|")
@@ -102,9 +111,11 @@ def kind_of(name: str, value: str, *, is_explicit: bool) -> str | None:
         return None
     unlike_a_word = re.search(r"[\d!@#$%^&*+=]|[a-z][A-Z].*[a-z][A-Z]", value)
     if _PASSWORD.search(name):
-        is_chosen = unlike_a_word or _is_passphrase(value.split("-"), 3)
+        is_chosen = unlike_a_word or _is_passphrase(
+            value.split("-"), 2 if _TITLED.search(value) else 3
+        )
         return "password" if is_explicit or (is_chosen and len(value) >= 6) else None
-    if name.lower() in ("pass", "pwd"):  # These are words and commands too.
+    if name.lower() in ("pass", "pw", "pwd"):  # These are words and commands too.
         plausible = (unlike_a_word and len(value) >= 6) or (is_explicit and name == "PASS")
         return "password" if plausible and " " not in value else None
     long_enough = len(value) >= (8 if unlike_a_word else 16) and " " not in value
@@ -112,16 +123,27 @@ def kind_of(name: str, value: str, *, is_explicit: bool) -> str | None:
 
 
 def _is_passphrase(words: list[str], fewest: int) -> bool:
-    """True for a row of unrelated words. A description has function words, or names its subject."""
-    is_prose = any(word.lower() in STOP_WORDS or secret_name(word) for word in words)
-    return len(words) >= fewest and not is_prose and not words[0].endswith(("ed", "ly"))
+    """True for a row of unrelated words. Prose has function words."""
+    is_prose = any(word.lower() in STOP_WORDS for word in words)
+    return len(words) >= fewest and not is_prose and not _describes(words)
+
+
+def _describes(words: list[str]) -> bool:
+    """True for words about a secret: "stored in…", "see the vault", "the key's passphrase"."""
+    first = words[0].lower()
+    is_verb = first.endswith(("ed", "ly")) or first in IRREGULAR or first in _ADVICE
+    return is_verb or first in STOP_WORDS or any(map(secret_name, words))
 
 
 def _several_words(text: str) -> Iterator[Secret]:
     """As in `passphrase: correct horse battery staple`."""
     for match in _SEVERAL_WORDS.finditer(text):
-        is_expected = match["sign"] and match["name"].lower() != "password"
-        if _is_passphrase(match["words"].split(), 2 if is_expected else 4):
+        words, is_expected = match["words"].split(), match["name"].lower() != "password"
+        if match["sign"] and is_expected and words[0].islower():  # It may be a whole sentence.
+            is_secret = not _describes(words)
+        else:
+            is_secret = _is_passphrase(words, 4)
+        if is_secret:
             yield Secret(*match.span("words"), "password")
 
 
@@ -141,9 +163,9 @@ def _assigned_kind(match: re.Match[str], value: str) -> str | None:
     name = match["name"]
     if match["gap"]:  # Nothing says that a value follows, so it must look like one.
         is_literal = match["quote"] in ("'", '"') and value == value.strip()
-        is_literal &= name.isupper() or " " not in value
+        is_literal &= name.isupper() or " " not in value or _is_passphrase(value.split(), 2)
         is_value = is_literal or (_GENERATED.fullmatch(value) and not _DESCRIPTION.fullmatch(value))
-        is_password = _PASSWORD.search(name)
+        is_password = _PASSWORD.search(name) and name != "passwd"  # A file and a command.
         return kind_of(name, value, is_explicit=is_literal) if is_value and is_password else None
     # `password: postgres` on a line of its own is configuration. In a sentence it is prose.
     ends_line = match["sign"] and _LINE_END.match(match.string, match.end())
@@ -157,7 +179,7 @@ def _assigned_kind(match: re.Match[str], value: str) -> str | None:
 
 def _in_pairs(text: str) -> Iterator[Secret]:
     """As in `name: DB_PASSWORD` followed by `value: …`, in YAML, JSON, XML or HCL."""
-    for match in _NAME_THEN_VALUE.finditer(text):
+    for match in (*_NAME_THEN_VALUE.finditer(text), *_VALUE_THEN_NAME.finditer(text)):
         group = "quoted" if match["quoted"] else "bare"
         if kind := kind_of(match["name"], match[group], is_explicit=True):
             yield Secret(*match.span(group), kind)
@@ -189,8 +211,8 @@ def _headings(row: str, above: str) -> tuple[re.Pattern[str], int, dict[int, str
     for separator in _SEPARATORS if _ANY_NAME.search(row.lower()) else ():
         labels = [label for _, label in _cells(row, separator)]
         is_first = len(labels) > 1 and len(_cells(above, separator)) != len(labels)
-        # A list of arguments in code has commas too, with a space after each or one at its end.
-        is_code = separator.pattern in ",;" and re.search(r"[,;](?: |$)", row)
+        # A list of arguments in code has commas too, but is indented or ends with one.
+        is_code = separator.pattern in ",;" and re.search(r"^\s|[,;]$|^(?:from|import) ", row)
         if is_first and not is_code and all(map(_HEADING.fullmatch, labels)):
             names = {
                 n: secret_name(label) for n, label in enumerate(labels) if label.count(" ") < 3
