@@ -215,7 +215,7 @@ def test_the_verbs_of_an_app_in_strict_mode(plain, no_model, monkeypatch):
 def test_erase_previews_a_thread_and_offers_what_else_holds_its_words(plain, no_model):
     old = plain.capture("We deploy on Heroku")
     plain.capture("We deploy on Fly.io", supersedes=old.id, thread="monday")
-    assert run_json("erase", "--thread", "monday", "--dry-run")["revived"][0]["id"] == old.id
-    done = run("erase", "--thread", "monday", stdin="a\n")
+    assert run_json("erase-many", "--thread", "monday", "--dry-run")["revived"][0]["id"] == old.id
+    done = run("erase-many", "--thread", "monday", stdin="a\n")
     assert "Heroku [earlier version]" in done.stderr and "[y/a/N]" in done.stderr
     assert (done.returncode, plain.stats().total) == (0, 0)

@@ -97,7 +97,7 @@ async def test_toolsets_add_tools_and_a_capture_shows_the_nearest_topics(plain):
         assert (await call("taxonomy_health"))["total"] == 2
         with pytest.raises(MCPError, match="Add governance"):
             await client.call_tool("merge_topics", {"label": "db", "into": "database"})
-    assert "Choose from conversations, gov" in run("mcp", "--set", "toolsets=all").stderr
+    assert "Choose from conversations, erase, gov" in run("mcp", "--set", "toolsets=all").stderr
 
 
 @pytest.mark.on("sqlite")

@@ -1,4 +1,4 @@
-"""The verb `erase`: shows what an erase would do, asks, and says what it did."""
+"""The verbs that erase. They show what they would do, ask, and say what they did."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -13,8 +13,22 @@ LISTED = 20
 
 
 def erase(
+    memory: Memory, id: str, *, related: bool = False, dry_run: bool = False, yes: bool = False
+) -> Erasure | ErasePreview:
+    """Remove a thought or a plugin's record from the store and its journal, for good.
+
+    Args:
+        id: The id of the thought or record, or a unique prefix of it.
+        related: Also erase what else holds the words: earlier versions, turns and quotes.
+        dry_run: Only list what would be erased, what would stay and what would be live again.
+        yes: Do not ask.
+    """
+    return erase_many(memory, [id], related=related, dry_run=dry_run, yes=yes)
+
+
+def erase_many(
     memory: Memory,
-    id: Sequence[str] = (),
+    ids: Sequence[str] = (),
     *,
     words: str | None = None,
     thread: str | None = None,
@@ -23,10 +37,10 @@ def erase(
     dry_run: bool = False,
     yes: bool = False,
 ) -> Erasure | ErasePreview:
-    """Remove thoughts or plugins' records from the store and its journal, for good.
+    """Erase several thoughts for good, or all that match some words, a thread or a source.
 
     Args:
-        id: The ids of thoughts or records, or unique prefixes of them.
+        ids: The ids of thoughts or records, or unique prefixes of them.
         words: Instead of ids: every thought that has, or had, all of these words.
         thread: Instead of ids: every thought of this conversation.
         source: Instead of ids: every thought from this source, file or folder.
@@ -34,7 +48,7 @@ def erase(
         dry_run: Only list what would be erased, what would stay and what would be live again.
         yes: Do not ask.
     """
-    look = partial(memory.preview_erase, id, words=words, thread=thread, source=source)
+    look = partial(memory.preview_erase, ids, words=words, thread=thread, source=source)
     shown = look(related=related)
     if dry_run:
         return shown
@@ -44,7 +58,7 @@ def erase(
         if choose(_question(shown, wider), offered) == "all":
             shown, related = wider, True
     return memory.erase_many(
-        id, words=words, thread=thread, source=source, related=related, expect=shown.digest
+        ids, words=words, thread=thread, source=source, related=related, expect=shown.digest
     )
 
 

@@ -139,7 +139,8 @@ expose("unpin", Memory.unpin, thoughts.done("Unpinned"))
 expose("link", Memory.link, thoughts.link)
 expose("unlink", Memory.unlink, thoughts.unlinked)
 expose("undo", Memory.undo, history.change)
-_opens("erase", erase.erase, erase.show)
+_opens("erase", erase.erase, erase.show, note="See `erase-many`.")
+_opens("erase-many", erase.erase_many, erase.show)
 
 # Files and conversations
 expose("import", Memory.import_file, transfer.imported)
