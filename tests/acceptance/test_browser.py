@@ -254,7 +254,7 @@ def test_an_edit_writes_only_what_changed_and_shows_its_difference(page, site, p
     page.get_by_label("Text").fill("We deploy on Fly\nfrom main")
     plain.revise(thought.id, content="We deploy on Render\nfrom main")
     page.get_by_role("button", name="Save").click()
-    expect(page.get_by_role("alert")).to_contain_text("Someone has changed the content")
+    expect(page.get_by_role("alert")).to_contain_text("changed while you were editing")
     page.get_by_role("button", name="Save").click()
     expect(page.locator(".diff").first.locator("del, ins")).to_have_text(["Render", "Fly"])
     assert plain.get(thought.id).content == "We deploy on Fly\nfrom main"
