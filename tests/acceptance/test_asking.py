@@ -126,7 +126,8 @@ def test_what_the_user_vouched_for_goes_to_review(plain, guard):
     new = timeout(agent, 60)
     for verdict in ("retracts", "new"):  # A second answer cannot close the user's review.
         settlement = agent.settle([answer(new, verdict, old, reason="It was raised")])
-        assert (statuses(settlement), settlement.change_id) == (["review"], None)
+        assert statuses(settlement) == ["review"]
+        assert bool(settlement.change_id) == (verdict == "retracts")
     (review,) = plain.reviews.list(status="open")
     assert "It was raised" in review.reason and len(live(plain)) == 2
 

@@ -98,3 +98,10 @@ def test_an_export_of_version_1_restores_its_store(tmp_path, plain):
             ours, theirs = (each.using(project=project) for each in (plain, source))
             assert ours.browse(include_hidden=True) == theirs.browse(include_hidden=True)
             assert ours.history() == theirs.history() != []
+
+
+def test_the_undo_of_a_released_run_leaves_no_review_open_that_it_had_settled(tmp_path):
+    with Memory.open(released(tmp_path, "0008"), project="reviewed") as memory:
+        pending, merged = memory.reviews.list()
+        memory.undo(merged.change_id)
+        assert [each.status for each in memory.reviews.list()] == [pending.status, "undone"]

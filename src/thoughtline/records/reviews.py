@@ -49,7 +49,7 @@ class Consolidation:
     """The result of consolidation. `examined` counts thoughts, and the next four count reviews."""
 
     change_id: str | None
-    """None if no verdict was applied."""
+    """None if no review was opened, settled or withdrawn."""
     examined: int
     merged: int
     replaced: int
@@ -132,7 +132,7 @@ class Settlement:
     results: list[Settled]
     """In the order of the answers."""
     change_id: str | None
-    """None if nothing was applied."""
+    """None if nothing was applied or left for the user."""
 
 
 @dataclass(frozen=True, slots=True)
