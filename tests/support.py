@@ -88,7 +88,8 @@ def store_bytes(db):
 def _files(path):
     """Read by another process: closing a file here would drop this process's locks on it."""
     script = "import sys; [sys.stdout.buffer.write(open(f, 'rb').read()) for f in sys.argv[1:]]"
-    return subprocess.check_output([sys.executable, "-c", script, *path.parent.iterdir()])
+    files = filter(Path.is_file, path.parent.rglob("*"))
+    return subprocess.check_output([sys.executable, "-c", script, *files])
 
 
 class LoopbackServer(ThreadingHTTPServer):

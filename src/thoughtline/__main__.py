@@ -1,3 +1,3 @@
-from thoughtline.interfaces.cli import main
+from thoughtline.cli import main
 
 main()

@@ -129,14 +129,16 @@ def saved_setting(name: str) -> Any:
         return None
 
 
-def load_settings(arguments: Mapping[str, Any]) -> Settings:
+def load_settings(
+    arguments: Mapping[str, Any], environ: Mapping[str, str] = os.environ
+) -> Settings:
     """Merge arguments, environment and TOML file. An argument that is None is ignored."""
-    types = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    types = Settings.__annotations__
     path = config_path()
     given = [(name, value, f"{name} in {path}") for name, value in _read(path).items()]
     for name in types:
         variable = f"THOUGHTLINE_{name.upper()}"
-        given.append((name, os.environ.get(variable) or None, variable))
+        given.append((name, environ.get(variable) or None, variable))
     given += [(name, value, name) for name, value in arguments.items()]
 
     values = {}

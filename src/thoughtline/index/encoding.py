@@ -1,6 +1,7 @@
 """Dictionary encoding: names as integer codes, so that NumPy can count and compare them."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import compress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,9 +15,9 @@ _Name = TypeVar("_Name", bound=Hashable)
 
 
 class Dictionary(Generic[_Name]):
-    def __init__(self) -> None:
-        self.codes: dict[_Name, int] = {}
-        self.names: list[Any] = []
+    def __init__(self, names: Iterable[_Name] = ()) -> None:
+        self.names: list[Any] = [*names]
+        self.codes: dict[_Name, int] = {name: code for code, name in enumerate(self.names)}
         self._ranks = np.zeros(0)
 
     @property
@@ -40,6 +41,12 @@ class Dictionary(Generic[_Name]):
             own = self.codes.get(source.names[code], size)
             codes[code] = own if own < size else size + code
         return np.array([*map(codes.get, column.tolist())], column.dtype)
+
+    def compact(self, column: np.ndarray) -> tuple[list[_Name], np.ndarray]:
+        """Only the names that a column uses, and the column with codes that index that list."""
+        is_used = np.bincount(column[column >= 0], minlength=len(self.names)) > 0
+        codes = np.append(is_used.cumsum() - 1, NONE).astype(column.dtype)
+        return [*compress(self.names, is_used.tolist())], codes[column]
 
     def _code(self, name: _Name) -> int:
         if name not in self.codes:

@@ -84,6 +84,12 @@ class Embedder:
         return unit
 
 
+def preload_embedder(settings: Settings) -> None:
+    """Begin to load the local model, in a new process that is about to embed a text."""
+    if not settings.embedding_url and isinstance(model := Embedder(settings).model, LocalModel):
+        model.preload()
+
+
 def quantize(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Quantise to int8. Also returns each row's scale, which restores its unit length."""
     codes = np.rint(vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True)))

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import threading
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 _UNWRITABLE = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS
 _CHECKSUMS = "checksums.json"
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+
+_preloading: dict[tuple[Path, int], "Future[Encoder]"] = {}
+"""The models that `preload` has begun to load, by folder and threads, until they are taken."""
 
 
 def checksum(file: Path) -> str:
@@ -98,6 +102,24 @@ class LocalModel:
                     raise ModelError(self.failure) from error
             return self._encoder
 
+    def preload(self) -> None:
+        """Load a cached model in a thread, for the next instance that needs it.
+
+        The runtime does this without the GIL, so a new process can go on with its imports.
+        """
+        from thoughtline.models.encoder import Encoder
+
+        def load() -> None:
+            try:
+                (encoder := Encoder(self._folder, self._threads)).embed([""])  # The first is slow.
+                loading.set_result(encoder)
+            except Exception as error:
+                loading.set_exception(error)
+
+        if self.is_cached and _is_intact(self._folder, thorough=False):
+            loading = _preloading[self._folder, self._threads] = Future()
+            threading.Thread(target=load, daemon=True).start()
+
     def is_damaged(self) -> bool:
         """Verify every cached file against its checksum."""
         return self.is_cached and not _is_intact(self._folder, thorough=True)
@@ -132,6 +154,8 @@ class LocalModel:
 
         if self.is_cached:
             with suppress(Exception):
+                if loading := _preloading.pop((self._folder, self._threads), None):
+                    return loading.result()
                 if _is_intact(self._folder, thorough=False):
                     return Encoder(self._folder, self._threads)
             shutil.rmtree(self._folder, ignore_errors=True)  # Damaged: convert it again.

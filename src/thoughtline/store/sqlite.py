@@ -42,6 +42,8 @@ _MISSING = re.compile("no such table|vtable constructor|fts5")
 class SQLite(Database):
     def __init__(self, path: Path) -> None:
         self._path = path
+        self.index_folder = Path(f"{path.resolve()}-index")
+        """Holds the files of `index/sqlite/index_file.py`."""
         # Threads wait on this lock, which wakes them at once. SQLite's busy handler would poll.
         self._write_lock = threading.Lock()
         engine = create_engine(
@@ -100,6 +102,14 @@ class SQLite(Database):
             # The text index has a check of its own, and can be rebuilt.
             return [line for line in found if line != "ok" and "passage_terms" not in line]
 
+    def remove_index_files(self) -> None:
+        try:
+            for pattern in ("*.partial", "*.index"):  # In this order, none escapes by a rename.
+                for file in self.index_folder.glob(pattern):
+                    file.unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"Cannot delete {error.filename}: {error.strerror}.") from None
+
     def warnings(self) -> list[str]:
         if os.name == "posix" and self._path.stat().st_mode & 0o077:
             return [f"Other users can open {self.name}. Run chmod 600 on it."]
@@ -134,6 +144,7 @@ class SQLite(Database):
 
     def _scrub(self) -> None:
         """Clear deleted text from the full-text index, unused page space and write-ahead log."""
+        self.remove_index_files()
         with self._writer_lock(), self._connect() as connection:
             run = connection.exec_driver_sql
             run("PRAGMA synchronous = FULL")

@@ -1,13 +1,19 @@
-"""Compares FTS5's lists of terms with the passages."""
+"""Compares FTS5's lists of terms, and the index files, with the passages."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from functools import partial
 
-from sqlalchemy import Connection, exc
+import numpy as np
+from sqlalchemy import Connection, exc, select
 
+from thoughtline.index.sqlite.index_file import IndexFile
+from thoughtline.index.sqlite.scope_index import ScopeIndex, State, read_state
 from thoughtline.store import schema
 from thoughtline.store.database import Database, Fault
+from thoughtline.store.sqlite import SQLite
+from thoughtline.store.tables import thoughts
 
 _TRIGGERS = "passage_added", "passage_removed"
 _SCOPED = "SELECT key, scope || '_' || replace(terms, ' ', ' ' || scope || '_') FROM passages"
@@ -23,6 +29,33 @@ def faults(database: Database) -> Iterator[Fault]:
         else:
             return
     yield Fault(problem, partial(_rebuild, database))
+
+
+def file_faults(database: SQLite, model: str | None) -> Iterator[Fault]:
+    """A file can only be wrong if rows were changed with plain SQL after it was written."""
+    if not database.index_folder.is_dir():
+        return
+    with database.read() as connection:
+        state, scopes = read_state(connection), select(thoughts.c.project).distinct()
+        files = {scope: IndexFile(database, scope, model) for scope in connection.scalars(scopes)}
+        wrong = [
+            scope
+            for scope, file in files.items()
+            if file.path.exists()
+            and _digest(connection, state, ScopeIndex(scope, model, file))
+            != _digest(connection, state, ScopeIndex(scope, model))
+        ]
+    if wrong:
+        yield Fault("An index file differs from the store.", database.remove_index_files)
+
+
+def _digest(connection: Connection, state: State, index: ScopeIndex) -> list[int]:
+    index.catch_up(connection, state)
+    *columns, thread, author = index.rows
+    for names, codes in ((index.threads.names, thread), (index.authors.names, author)):
+        columns.append(np.array([*map(hash, names), 0])[codes])
+    columns += [index.scales, index.codes.sum(axis=1)]
+    return [zlib.crc32(column[index.present].data) for column in columns]
 
 
 def _agrees(connection: Connection) -> bool:

@@ -1,6 +1,7 @@
 """The passages and vectors of one scope in memory, kept up to date from the change feed."""
 
 import copy
+import math
 import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from thoughtline.index.encoding import NAME_BYTES, NONE, Dictionary
 from thoughtline.index.pool import PASSAGES, TYPES, Passages, to_passages
+from thoughtline.index.sqlite.index_file import Contents, IndexFile
 from thoughtline.index.sqlite.labels import Labels
 from thoughtline.store import feed, tables
 from thoughtline.store.prepared import Prepared, among
@@ -23,6 +25,10 @@ from thoughtline.text.times import NEVER
 READ_ROWS = 4096
 RELOAD_AFTER = 5000
 """Reload the whole index if more thoughts changed than this, and than a quarter of all."""
+SAVE_FROM = 2000
+"""A scope with fewer passages is read from the store about as fast as from a file."""
+SAVE_AFTER = 200
+"""Write the file again once more thoughts have changed than this, and than a hundredth of all."""
 EMPTY_BYTES = 8000
 """The estimated size in bytes of an index that has no rows."""
 LIST_BYTES, LIST_BYTES_PER_ROW = 500_000, 48
@@ -76,9 +82,9 @@ class ScopeIndex:
     Hold `lock` or use a `snapshot`. Rows are in key order; a removed one is not `present`.
     """
 
-    def __init__(self, scope: str, model: str | None) -> None:
+    def __init__(self, scope: str, model: str | None, file: IndexFile | None = None) -> None:
         self.lock = threading.Lock()
-        self.scope, self._model = scope, model
+        self.scope, self._model, self._file = scope, model, file
         self._snapshots = WeakSet[ScopeIndex]()
         self._first_key = 0
         self._clear()
@@ -102,11 +108,13 @@ class ScopeIndex:
         self.size = self.embedded = self.total_length = 0
         self._shown: dict[str, tuple[np.ndarray, int, int]] = {}
         self._state: State | None = None
+        self._unsaved: float = math.inf
+        """How many thoughts have changed since the file was read or written."""
         self._allocate(0)
 
     def _allocate(self, capacity: int) -> None:
         """Move the rows to new buffers. Pages that are never written take no memory."""
-        arrays = [*self.rows, self.present, self.links, self.scales, self.codes]
+        arrays = self._arrays(self.rows)
         self._buffers = [np.zeros((capacity, *each.shape[1:]), each.dtype) for each in arrays]
         for buffer, array in zip(self._buffers, arrays, strict=True):
             buffer[: len(array)] = array
@@ -129,12 +137,14 @@ class ScopeIndex:
         if state == self._state:
             return
         try:
-            if self._state is None or not self._apply(connection, self._state, state):
+            last = self._state or self._restore(connection)
+            if last != state and not (last and self._apply(connection, last, state)):
                 self._load(connection)
         except BaseException:
             self._clear()  # Discard the partly updated index.
             raise
         self._state = state
+        self._save(connection, state)
 
     def indices(self, keys: np.ndarray) -> np.ndarray:
         """The row of each of these passages, or NONE."""
@@ -159,6 +169,38 @@ class ScopeIndex:
         """The first time after `moment` at which a row begins, expires or is superseded."""
         times = self.rows.at, self.rows.valid_until, self.rows.superseded_at
         return min(int(each.min(where=each > moment, initial=NEVER)) for each in times)
+
+    def _restore(self, connection: Connection) -> State | None:
+        """Read the file, and return the state that it was written at."""
+
+        def arrays_for(contents: Contents) -> list[np.ndarray]:
+            self.codes = np.zeros((0, contents.width), np.int8)
+            self._allocate(_capacity_for(contents.rows))
+            self._expose(contents.rows)
+            return self._arrays(self.rows)
+
+        if not (self._file and (contents := self._file.read(connection, arrays_for))):
+            return None
+        self.threads, self.authors = Dictionary(contents.threads), Dictionary(contents.authors)
+        self._first_key, self._unsaved = contents.first_key, 0
+        self._count()
+        return State(*contents.state)
+
+    def _save(self, connection: Connection, state: State) -> None:
+        if not (file := self._file) or file.is_unwritable or self.size < SAVE_FROM:
+            return
+        if self._unsaved <= max(SAVE_AFTER, self.size // 100) and file.path.exists():
+            return
+        # An erased thought's thread and author may still be in the dictionaries.
+        threads, thread = self.threads.compact(self.rows.thread)
+        authors, author = self.authors.compact(self.rows.author)
+        contents = Contents(state, self._first_key, *self.codes.shape, threads, authors)
+        arrays = self._arrays(self.rows._replace(thread=thread, author=author))
+        if file.write(connection, contents, arrays):
+            self._unsaved = 0
+
+    def _arrays(self, rows: Passages) -> list[np.ndarray]:
+        return [*rows, self.present, self.links, self.scales, self.codes]
 
     def _load(self, connection: Connection) -> None:
         self._clear()
@@ -193,7 +235,8 @@ class ScopeIndex:
             self._snapshots = WeakSet()
             self._allocate(len(self._buffers[0]))
         stale = np.flatnonzero(np.isin(self.rows.thought_key, keys))
-        self.scales[stale] = 0
+        self.scales[stale] = self.codes[stale] = 0
+        self._unsaved += len(keys)
         if any(entry.kind == feed.THOUGHT for entry in entries):
             self._refresh(connection, keys, stale)
         if self._model:
@@ -209,7 +252,9 @@ class ScopeIndex:
         self.labels = self.labels.after_change(keys)
         threads = {*self.rows.thread[stale].tolist()}
         self.present[stale] = False
-        self.rows.length[stale] = 0
+        for column in self.rows[2:]:  # Only the keys stay, so that no file keeps what was erased.
+            column[stale] = 0
+        self.rows.thread[stale] = self.rows.author[stale] = NONE
         if rows := sorted(_PASSAGES_OF.rows(connection, keys=keys, project=self.scope)):
             fresh = self._columns(rows)
             indices = self.indices(fresh.key)
@@ -235,7 +280,7 @@ class ScopeIndex:
         start = len(self.present)
         stop = start + len(new.key)
         if stop > len(self._buffers[0]):
-            self._allocate(stop + stop // 4 + 16)
+            self._allocate(_capacity_for(stop))
         self._expose(stop)
         for column, values in zip(self.rows, new, strict=True):
             column[start:] = values
@@ -263,6 +308,10 @@ class ScopeIndex:
             indices = self.indices(np.array(keys))
             self.scales[indices] = scales
             self.codes[indices] = np.frombuffer(b"".join(vectors), np.int8).reshape(-1, width)
+
+
+def _capacity_for(rows: int) -> int:
+    return rows + rows // 4 + 16
 
 
 def _read(connection: Connection, query: AnySelect) -> Iterator[Sequence[Any]]:

@@ -6,7 +6,6 @@ A project and the global scope each have a `ScopeIndex`, and a search ranks them
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +25,11 @@ from thoughtline.index.pool import (
 )
 from thoughtline.index.protocol import Index
 from thoughtline.index.sqlite import checks
+from thoughtline.index.sqlite.index_file import IndexFile
 from thoughtline.index.sqlite.scope_index import ScopeIndex, read_state
 from thoughtline.store.database import Fault
 from thoughtline.store.passages import scope_of
+from thoughtline.store.sqlite import SQLite
 from thoughtline.store.tables import GLOBAL, passages, thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.periods import Period
@@ -46,6 +47,8 @@ _WITH_TERM = """SELECT group_concat(thought_key) FROM passages
 
 
 class SQLiteIndex(Index):
+    _database: SQLite
+
     def has_vectors(self, project: str) -> bool:
         if self._cached(project).embedded or self._cached(GLOBAL).embedded:
             return True
@@ -57,7 +60,8 @@ class SQLiteIndex(Index):
         return _parse(connection.exec_driver_sql(_WITH_TERM, (either,)).scalar())
 
     def faults(self) -> Iterator[Fault]:
-        return checks.faults(self._database)
+        yield from checks.faults(self._database)
+        yield from checks.file_faults(self._database, self._model)
 
     @contextmanager
     def search(self, search: Search) -> Iterator[tuple[Connection, Pool]]:
@@ -67,7 +71,9 @@ class SQLiteIndex(Index):
             yield connection, pool
 
     def _cached(self, scope: str) -> ScopeIndex:
-        make = partial(ScopeIndex, scope, self._model)
+        def make() -> ScopeIndex:
+            return ScopeIndex(scope, self._model, IndexFile(self._database, scope, self._model))
+
         return self._cache.get(("index", scope), self._model, make)
 
     @contextmanager

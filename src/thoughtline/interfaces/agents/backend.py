@@ -48,4 +48,13 @@ def open_backend(settings: Settings, *, for_hook: bool = False) -> Backend:
         return TeamBackend(settings, for_hook)
     from thoughtline.interfaces.agents.local_backend import LocalBackend
 
-    return LocalBackend(settings, for_hook)
+    return LocalBackend.open(settings, for_hook)
+
+
+def prompt_backend(settings: Settings) -> Backend:
+    """The backend for a hook that is about to search."""
+    if not settings.server_url:
+        from thoughtline.models.embedder import preload_embedder
+
+        preload_embedder(settings)
+    return open_backend(settings, for_hook=True)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -35,19 +35,19 @@ def opt_out_file(folder: Path) -> Path | None:
     return next(filter(os.path.exists, files), None)
 
 
-def loaded_sentences(client: str, folder: Path) -> set[str]:
+def loaded_sentences(client: str, folder: Path, environ: Mapping[str, str]) -> set[str]:
     """The sentences of the instruction files that this client gives the model by itself."""
     folders = [folder, *folder.parents]
     if client == "claude-code":
         files = [each / name for each in folders for name in _INSTRUCTIONS[client]]
-        files.append(_claude_home() / "CLAUDE.md")
+        files.append(_claude_home(environ) / "CLAUDE.md")
         files += [file.parent / name for file in files for name in _IMPORT.findall(_text(file))]
     else:  # These look no higher than the repository's root.
         top = next((each for each in folders if (each / ".git").exists()), folder)
         folders = folders[: folders.index(top) + 1]
         files = [each / name for each in folders for name in _INSTRUCTIONS[client]]
     if client == "codex":
-        files.append(_codex_home() / "AGENTS.md")
+        files.append(_codex_home(environ) / "AGENTS.md")
         overrides = [file.with_name("AGENTS.override.md") for file in files]
         files = [new if new.exists() else old for old, new in zip(files, overrides, strict=True)]
     return sentences("\n".join(map(_text, files)))
@@ -106,13 +106,13 @@ def _slug(folder: Path) -> str:
     return re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:200]
 
 
-def _claude_home() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+def _claude_home(environ: Mapping[str, str] = os.environ) -> Path:
+    return Path(environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
 def _gemini_home() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
 
 
-def _codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+def _codex_home(environ: Mapping[str, str] = os.environ) -> Path:
+    return Path(environ.get("CODEX_HOME") or Path.home() / ".codex")

@@ -1,8 +1,8 @@
 """Reads a hook event in any client's shape, and writes the answer in that client's shape."""
 
 import json
-import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,8 @@ class Event:
     """What a person typed. Empty if a program or another agent wrote the prompt."""
     source: str | None
     """Why a session starts, such as `resume` or `compact`."""
+    environ: Mapping[str, str]
+    """The variables that the client gave the hook."""
 
     def reply(self, context: str, message: str) -> dict[str, Any] | None:
         """The hook's output, with `context` for the model and `message` for the user."""
@@ -69,14 +71,15 @@ class Event:
         return output or None
 
 
-def read_event(payload: bytes) -> Event:
+def read_event(payload: bytes, environ: Mapping[str, str], cwd: Path = Path()) -> Event:
+    """`environ` and `cwd` are those of the hook's process."""
     try:
         given = msgspec.convert(json.loads(payload), _Payload)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"Its input is no hook event: {error}.") from None
     if not (name := given.hook_event_name or given.vscode_event):
         raise InvalidInput("Its input is no hook event: it has no `hook_event_name`.")
-    client, prompt, source = _client(name, given), given.prompt or "", given.source
+    client, prompt, source = _client(name, given, environ), given.prompt or "", given.source
     if client == "gemini":
         prompt = typed_part(prompt)
         # When it resumes a session, it drops the message that held the brief.
@@ -86,10 +89,11 @@ def read_event(payload: bytes) -> Event:
         client_name=name,
         client=client,
         session=given.session_id or given.conversation_id or given.vscode_session,
-        folder=Path(_folder(client, given)).absolute(),
-        transcript=Path(given.transcript_path).expanduser() if given.transcript_path else None,
+        folder=(cwd / _folder(client, given, environ)).absolute(),
+        transcript=cwd / Path(path).expanduser() if (path := given.transcript_path) else None,
         prompt="" if given.agent_id else _typed(prompt),
         source=source,
+        environ=environ,
     )
 
 
@@ -97,10 +101,10 @@ def is_from_codex(transcript: Path) -> bool:
     return transcript.name.startswith("rollout-")
 
 
-def _client(name: str, given: _Payload) -> str:
+def _client(name: str, given: _Payload, environ: Mapping[str, str]) -> str:
     if name in _CURSOR or given.workspace_roots is not None:
         return "cursor"
-    if name in _GEMINI or (given.timestamp and os.environ.get("GEMINI_PROJECT_DIR")):
+    if name in _GEMINI or (given.timestamp and environ.get("GEMINI_PROJECT_DIR")):
         return "gemini"
     if is_from_codex(Path(given.transcript_path or "")):
         return "codex"
@@ -109,7 +113,7 @@ def _client(name: str, given: _Payload) -> str:
     return "vscode" if given.vscode_event or given.timestamp else "claude-code"
 
 
-def _folder(client: str, given: _Payload) -> str:
+def _folder(client: str, given: _Payload, environ: Mapping[str, str]) -> str:
     """The session's first folder, which the MCP server uses too. `cwd` follows the agent.
 
     Only the client's own variable counts: one client may be run from the shell of another.
@@ -117,7 +121,7 @@ def _folder(client: str, given: _Payload) -> str:
     if given.workspace_roots:  # On Windows, Cursor writes /c:/src.
         return re.sub(r"\A/(?=[A-Za-z]:)", "", given.workspace_roots[0])
     variable = {"claude-code": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}.get(client)
-    return (variable and os.environ.get(variable)) or given.cwd or ""
+    return (variable and environ.get(variable)) or given.cwd or ""
 
 
 def _typed(prompt: str) -> str:

@@ -2,13 +2,14 @@
 
 import time
 import zlib
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from thoughtline.errors import Forbidden
+from thoughtline.errors import Forbidden, ThoughtlineError
 from thoughtline.interfaces.agents import client_files
 from thoughtline.interfaces.agents.activity import (
     MAX_GIVEN,
@@ -18,7 +19,7 @@ from thoughtline.interfaces.agents.activity import (
     SessionState,
     updating_activity,
 )
-from thoughtline.interfaces.agents.backend import TimedOut, open_backend
+from thoughtline.interfaces.agents.backend import Backend, TimedOut, open_backend, prompt_backend
 from thoughtline.interfaces.agents.events import COMPACT, END, PROMPT, START, Event
 from thoughtline.interfaces.agents.folder_sync import PROMPT_SECONDS, BackgroundSync
 from thoughtline.interfaces.agents.observer import TranscriptQueue
@@ -45,12 +46,18 @@ OPTED_OUT = {
 }
 
 
-def answer(event: Event, settings: Settings) -> dict[str, Any] | None:
+def answer(
+    event: Event,
+    settings: Settings,
+    started: float,
+    backend_for: Callable[[Settings], Backend] = prompt_backend,
+) -> dict[str, Any] | None:
+    """The hook's output. `started` is when its process began, and a prompt uses `backend_for`."""
     if event.name not in (START, PROMPT, COMPACT, END) or client_files.opt_out_file(event.folder):
         return None
     if settings.project is None:
         settings = msgspec.structs.replace(settings, project=project_of(event.folder))
-    run, queue = Run(time.time() - time.process_time()), TranscriptQueue(settings)
+    run, queue = Run(started), TranscriptQueue(settings)
     with updating_activity(settings) as activity:
         state = activity.session(event.session)
         if _is_repeat(event, state):
@@ -69,7 +76,7 @@ def answer(event: Event, settings: Settings) -> dict[str, Any] | None:
         elif event.name == PROMPT and (opt_out := opt_out_in(event.prompt)):
             found = SessionContext(OPTED_OUT[opt_out])
         elif event.name == PROMPT and event.prompt and not is_paused:
-            found = _prompt(settings, event, state, queue)
+            found = _prompt(settings, event, state, queue, backend_for)
     except TimedOut:
         with updating_activity(settings) as activity:
             activity.timed_out_at = time.time()
@@ -81,6 +88,8 @@ def answer(event: Event, settings: Settings) -> dict[str, Any] | None:
         is_news = event.name == START or not was_told
         return event.reply("", f"Thoughtline is not available. {error}" if is_news else "")
 
+    if time.time() - started > settings.hook_timeout:  # Nobody waits, so nothing is given.
+        return None
     with updating_activity(settings) as activity:
         state = activity.session(event.session)
         state.given = [*state.given, *found.keys][-MAX_GIVEN:]
@@ -93,6 +102,12 @@ def answer(event: Event, settings: Settings) -> dict[str, Any] | None:
     if event.name != START:  # This comes last, so that it competes with no search.
         BackgroundSync(settings).start(unless_within=PROMPT_SECONDS * (event.name == PROMPT))
     return event.reply(found.text, "\n".join(filter(None, messages)))
+
+
+def unavailable(error: Exception) -> str:
+    """The line for a hook that has failed. An unexpected error's text could quote the prompt."""
+    cause = error if isinstance(error, ThoughtlineError | OSError) else type(error).__name__
+    return f"Thoughtline is not available. {cause}"
 
 
 def _start(
@@ -114,13 +129,17 @@ def _start(
 
 
 def _prompt(
-    settings: Settings, event: Event, state: SessionState, queue: TranscriptQueue
+    settings: Settings,
+    event: Event,
+    state: SessionState,
+    queue: TranscriptQueue,
+    backend_for: Callable[[Settings], Backend],
 ) -> SessionContext:
     from thoughtline.thoughts.salience import is_filler
 
     if not settings.hook_prompt_budget or is_filler(event.prompt):
         return SessionContext()
-    with closing(open_backend(settings, for_hook=True)) as backend:
+    with closing(backend_for(settings)) as backend:
         found = backend.context(
             _query(event.prompt, settings), settings.hook_prompt_budget, _known(event, state)
         )
@@ -138,7 +157,7 @@ def _query(prompt: str, settings: Settings) -> str:
 
 
 def _known(event: Event, state: SessionState) -> Known:
-    loaded = digests(client_files.loaded_sentences(event.client, event.folder))
+    loaded = digests(client_files.loaded_sentences(event.client, event.folder, event.environ))
     return Known(tuple(state.given), None if state.is_compacted else event.session, tuple(loaded))
 
 

@@ -1,10 +1,11 @@
-"""The `Backend` for a store that this process opens."""
+"""The `Backend` for a store that is open in this process."""
 
 from pathlib import Path
+from typing import Self
 
 from msgspec.structs import replace
 
-from thoughtline.memory import Memory
+from thoughtline.memory import Memory, session_of
 from thoughtline.recall.session_context import session_context
 from thoughtline.records import Import, Observation, Thought
 from thoughtline.records.agents import Known, SessionContext
@@ -17,14 +18,18 @@ MAX_EMBEDDED = 2000
 
 
 class LocalBackend:
-    def __init__(self, settings: Settings, for_hook: bool) -> None:
+    def __init__(self, memory: Memory) -> None:
+        self._memory, self._session = memory, session_of(memory)
+
+    @classmethod
+    def open(cls, settings: Settings, for_hook: bool) -> Self:
         if for_hook:  # If the embedding endpoint hangs, leave enough time for a keyword search.
             timeout = min(settings.embedding_timeout, settings.hook_timeout / 5)
             settings = replace(settings, embedding_timeout=timeout)
-        self._session = open_session(settings, derived_data)
+        session = open_session(settings, derived_data)
         if for_hook:
-            self._session.leave_downloads_to_background()
-        self._memory = Memory(self._session, owns_store=True)
+            session.leave_downloads_to_background()
+        return cls(Memory(session, owns_store=True))
 
     def project(self) -> str:
         return self._memory.project

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import threading
+import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,10 +18,6 @@ from thoughtline.interfaces.cli.terminal import agrees, print_json, safe, say, w
 
 if TYPE_CHECKING:
     from thoughtline.clients import Setup
-
-MAX_PAYLOAD = 20_000_000
-FIRST_TIMEOUT = 5.0
-"""The hook's time limit in seconds, until the setting `hook_timeout` has been read."""
 
 _COLOURS = {"+": "green", "-": "red"}
 
@@ -148,21 +145,21 @@ def disconnect(
 def hook(given: dict[str, Any]) -> dict[str, Any] | None:
     """Answer a client's hook event on standard input. It always exits with 0."""
     from thoughtline.interfaces.agents.events import START, read_event
-    from thoughtline.interfaces.agents.hooks import answer
+    from thoughtline.interfaces.agents.hooks import answer, unavailable
+    from thoughtline.interfaces.agents.relay import FIRST_TIMEOUT, MAX_PAYLOAD
     from thoughtline.settings import AGENT_CHILD, load_settings
 
     if os.environ.get(AGENT_CHILD):  # Observing our own call to the agent would start another.
         return None
     event, timer = None, _exit_after(FIRST_TIMEOUT)
     try:
-        event = read_event(sys.stdin.buffer.read(MAX_PAYLOAD))
+        event = read_event(sys.stdin.buffer.read(MAX_PAYLOAD), os.environ)
         settings = load_settings(given)
         timer.cancel()
         timer = _exit_after(settings.hook_timeout)
-        return answer(event, settings)
+        return answer(event, settings, time.time() - time.process_time())
     except Exception as error:
-        cause = error if isinstance(error, ThoughtlineError | OSError) else type(error).__name__
-        warn(message := f"Thoughtline is not available. {cause}")
+        warn(message := unavailable(error))
         # The user sees this, once in a session, and the model does not.
         is_start = event and event.name == START
         return {"systemMessage": message} if is_start else None

@@ -20,6 +20,8 @@ SHARED_OPTIONS = [
     click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
     click.Option(["--set", "settings"], multiple=True, metavar="NAME=VALUE", help="Any setting."),
 ]
+_EMBED_AT_ONCE = "recall", "context", "capture", "ask"
+"""These verbs load the model while they open the store."""
 _YES = Parameter("yes", bool, False, "Do not ask.")
 
 
@@ -126,6 +128,12 @@ def build_command(
         db: str | None, project: str | None, as_json: bool, settings: Sequence[str], **given: Any
     ) -> None:
         stated = _stated(db, project, settings)
+        if opens and name in _EMBED_AT_ONCE:
+            from thoughtline.models.embedder import preload_embedder
+            from thoughtline.settings import load_settings
+
+            gc.disable()  # Until `open_memory` is done.
+            preload_embedder(load_settings(stated))
         create = creates or "db" not in stated
         with open_memory(stated, create) if opens else nullcontext(stated) as memory:
             if warns_if_empty and isinstance(memory, Memory):
@@ -162,6 +170,12 @@ def _warn_if_empty(memory: Memory) -> None:
 
     if notice := empty_project_notice(session_of(memory)):
         warn(f"{notice} Choose one with --project.")
+
+
+def settings_in(verb: str, arguments: list[str]) -> dict[str, str]:
+    """The settings that a verb's arguments state."""
+    given = app.commands[verb].make_context(verb, arguments).params
+    return _stated(given["db"], given["project"], given["settings"])
 
 
 def _stated(db: str | None, project: str | None, assignments: Sequence[str]) -> dict[str, str]:

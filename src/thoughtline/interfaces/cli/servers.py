@@ -6,26 +6,38 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from thoughtline.errors import InvalidInput
-from thoughtline.interfaces.cli.app import expose, open_memory
+from thoughtline.interfaces.cli.app import expose, open_memory, settings_in
 from thoughtline.interfaces.cli.terminal import warn
 from thoughtline.memory import Memory
-from thoughtline.settings import load_settings
+from thoughtline.settings import Settings, load_settings
 from thoughtline.telemetry import exporting
 
 
 def mcp(given: dict[str, str]) -> None:
     """Serve MCP on standard input and output."""
+    from thoughtline.interfaces.agents.backend import Backend, prompt_backend
+    from thoughtline.interfaces.agents.listener import answering_hooks
+
+    parse = partial(settings_in, "hook")
     if (settings := load_settings(given)).server_url:
         from thoughtline.interfaces.mcp.proxy import serve_proxy
 
-        serve_proxy(settings)
+        with answering_hooks(settings, parse, prompt_backend):
+            serve_proxy(settings)
         return
     with open_memory(given) as memory, exporting():
+        from thoughtline.interfaces.agents.local_backend import LocalBackend
         from thoughtline.interfaces.mcp.server import serve_stdio
 
-        serve_stdio(memory)
+        def backend(hook: Settings) -> Backend:
+            return LocalBackend(memory.using(project=hook.project))
+
+        memory.warm_up()
+        with answering_hooks(settings, parse, backend):
+            serve_stdio(memory)
 
 
 def serve(memory: Memory, *, host: str = "127.0.0.1", port: int = 8765) -> None:

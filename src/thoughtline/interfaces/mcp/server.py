@@ -38,7 +38,6 @@ def serve_stdio(memory: Memory) -> None:
     server = build_server(
         lambda context: memory.using(actor=_actor(context)), memory.settings.toolsets, remote=False
     )
-    memory.warm_up()
     run_on_stdio(server)
 
 
