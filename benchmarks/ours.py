@@ -35,6 +35,9 @@ class System:
             raise RuntimeError(recall.notice)
         return [self._positions.get(hit.thought.id, -1) for hit in recall.hits]
 
+    def context(self, project: str, query: str) -> int:
+        return self._memory.using(project=project).context(query).tokens
+
     def version(self) -> str:
         return version("thoughtline")
 

@@ -106,7 +106,8 @@ def peers(chosen: list[System], data: Path, work: Path, queries: list[str]) -> I
     yield from against("Cold command at 10,000", medians(starts, queries[:COLD_RUNS]))
 
 
-def bulk(data: Path, work: Path) -> Iterator[Row]:
+def bulk_times(data: Path, work: Path) -> dict[str, float]:
+    """Milliseconds for each thought."""
     items = fresh(data, BULK_ROUNDS * BULK_SIZE)
     with (
         tempfile.TemporaryDirectory(dir=work) as folder,
@@ -115,16 +116,10 @@ def bulk(data: Path, work: Path) -> Iterator[Row]:
     ):
         timers = {
             OURS: lambda batch: ours.call("load", PROJECT, batch)[1],
-            "floor": lambda batch: floor.call("embed", batch)[1],
+            "embedding alone": lambda batch: floor.call("embed", batch)[1],
         }
         times = medians(timers, [items[n::BULK_ROUNDS] for n in range(BULK_ROUNDS)])
-    own, bare = times[OURS] / BULK_SIZE, times["floor"] / BULK_SIZE
-    yield (
-        "Bulk capture, each",
-        f"{own:.1f} ms",
-        f"embedding alone: {bare:.1f} ms",
-        f"{own / bare:.2f}× that",
-    )
+    return {name: time / BULK_SIZE for name, time in times.items()}
 
 
 def scale(size: str, folder: Path, data: Path, work: Path, queries: list[str]) -> Iterator[Row]:
@@ -188,21 +183,24 @@ def projects(folder: Path, work: Path, queries: list[str]) -> Iterator[Row]:
             yield from against(measure, medians(timer, list(enumerate(asked))))
 
 
+def compile_sources() -> None:
+    """pip compiled the peers. Neither an editable install nor uv does that for us."""
+    for folder in (Path(thoughtline.__file__).parent, sysconfig.get_path("purelib")):
+        compileall.compile_dir(folder, quiet=2)
+
+
 def main() -> None:
     options = parser(__doc__, peers=True)
-    parts = ["peers", "bulk", "large", "million", "projects"]
+    parts = ["peers", "large", "million", "projects"]
     options.add_argument("--parts", nargs="+", choices=parts, default=parts)
     arguments = options.parse_args()
     data, work = arguments.data, arguments.work
     work.mkdir(exist_ok=True)
-    # pip compiled the peers. Neither an editable install nor uv does that for us.
-    for folder in (Path(thoughtline.__file__).parent, sysconfig.get_path("purelib")):
-        compileall.compile_dir(folder, quiet=2)
+    compile_sources()
     queries = texts.queries(data, 4 * QUERIES)
     chosen = [System(OURS), *(system for system in systems(arguments) if system.peer)]
     runs = {
         "peers": lambda: peers(chosen, data, work, queries[::4]),
-        "bulk": lambda: bulk(data, work),
         "large": lambda: scale("100,000", stores.large(data, work), data, work, queries),
         "million": lambda: scale("1,000,000", stores.million(data, work), data, work, queries),
         "projects": lambda: projects(stores.many_projects(data, work), work, queries),

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -50,15 +50,54 @@ def large(data: Path, work: Path) -> Path:
 
 
 def million(data: Path, work: Path) -> Path:
-    """The large store's texts ten times over, in threads of their own, with derived vectors."""
+    return multiplied(large(data, work), COPIES, work)
 
-    def copies() -> Iterable[tuple[str, list[dict[str, Any]]]]:
-        items = _items(large(data, work))
-        for copy in range(COPIES):
-            threads = (f"{copy}-{item['thread'] or n // 20}" for n, item in enumerate(items))
-            yield PROJECT, [i | {"thread": t} for i, t in zip(items, threads, strict=True)]
 
-    return kept(work, "derived-million", lambda f: _derive(f, large(data, work), copies()))
+def multiplied(real: Path, times: int, work: Path) -> Path:
+    """A store's thoughts several times over, in threads of their own, with derived vectors.
+
+    The rows are copied with SQL, which is ten times as fast as capturing them, so the copies are
+    not in the journal.
+    """
+
+    def build(folder: Path) -> None:
+        with (
+            closing(sqlite3.connect(real / "memory.db")) as source,
+            closing(sqlite3.connect(folder / "memory.db")) as store,
+        ):
+            source.backup(store)
+            store.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -2000000")
+            _multiply(store, times)
+            store.commit()
+            store.execute("PRAGMA journal_mode = WAL")
+
+    return kept(work, f"{real.name}-times-{times}", build)
+
+
+def _multiply(store: sqlite3.Connection, times: int) -> None:
+    tables = "thoughts", "passages", "thought_topics"
+    last = {
+        t: store.execute(f"SELECT coalesce(max(key), 0) FROM {t}").fetchone()[0] for t in tables
+    }
+    rows = store.execute("SELECT passage_key, model, scale, vector FROM embeddings").fetchall()
+    keys, models, scales, blobs = zip(*rows, strict=True)
+    chance = np.random.default_rng(0)
+    for copy in range(1, times):
+        changed = {
+            "id": "lower(hex(randomblob(16)))",
+            "thread": f"'{copy}-' || coalesce(thread, key / 20)",
+            "fingerprint": f"fingerprint || {copy}",
+            "thought_key": f"thought_key + {copy * last['thoughts']}",
+        }
+        for table in tables:
+            changed["key"] = f"key + {copy * last[table]}"
+            names = [row[1] for row in store.execute(f"PRAGMA table_info({table})")]
+            columns = ", ".join(changed.get(name, name) for name in names)
+            store.execute(
+                f"INSERT INTO {table} SELECT {columns} FROM {table} WHERE key <= {last[table]}"
+            )
+        copied = [key + copy * last["passages"] for key in keys]
+        _insert_noisy(store, chance, copied, models, scales, blobs)
 
 
 def many_projects(data: Path, work: Path) -> Path:
@@ -102,20 +141,25 @@ def _add_vectors(folder: Path, real: Path) -> None:
     with closing(sqlite3.connect(folder / "memory.db")) as store, store:
         rows = store.execute(f"SELECT p.key, content FROM {passages} ORDER BY p.key")
         while batch := rows.fetchmany(10_000):
-            models, scales, blobs = zip(*(twins[row[1]] for row in batch), strict=True)
-            vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(batch), -1)
-            noise = chance.normal(0, NOISE / np.sqrt(vectors.shape[1]), vectors.shape)
-            codes, new_scales = quantize(vectors * np.array(scales)[:, None] + noise)
-            store.executemany(
-                "INSERT INTO embeddings (passage_key, model, scale, vector) VALUES (?, ?, ?, ?)",
-                zip(
-                    (row[0] for row in batch),
-                    models,
-                    new_scales.tolist(),
-                    map(bytes, codes),
-                    strict=True,
-                ),
-            )
+            found = zip(*(twins[row[1]] for row in batch), strict=True)
+            _insert_noisy(store, chance, [row[0] for row in batch], *found)
+
+
+def _insert_noisy(
+    store: sqlite3.Connection,
+    chance: np.random.Generator,
+    keys: Sequence[int],
+    models: Sequence[str],
+    scales: Sequence[float],
+    blobs: Sequence[bytes],
+) -> None:
+    vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(keys), -1)
+    noise = chance.normal(0, NOISE / np.sqrt(vectors.shape[1]), vectors.shape)
+    codes, new_scales = quantize(vectors * np.array(scales)[:, None] + noise)
+    store.executemany(
+        "INSERT INTO embeddings (passage_key, model, scale, vector) VALUES (?, ?, ?, ?)",
+        zip(keys, models, new_scales.tolist(), map(bytes, codes), strict=True),
+    )
 
 
 def kept(work: Path, name: str, build: Callable[[Path], None]) -> Path:

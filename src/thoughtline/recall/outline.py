@@ -44,6 +44,10 @@ class Paragraph:
     def is_step(self) -> bool:
         return bool(_STEP.search(self.text))
 
+    @property
+    def has_code(self) -> bool:
+        return "```" in self.text
+
 
 class Outline:
     """A note's paragraphs in their order. A span of them is a `range` of their indices."""
@@ -80,7 +84,7 @@ class Outline:
             if 2 * len(steps) >= max(len(titles), 4) and (is_opening or index in at_steps):
                 return range(parent.start if is_opening else at_steps[0], at_steps[-1] + 1)
         own = self.of(section := self.section(index))
-        steps_and_blocks = sum(p.is_step for p in own), sum("```" in p.text for p in own)
+        steps_and_blocks = sum(p.is_step for p in own), sum(p.has_code for p in own)
         return section if max(steps_and_blocks) > 1 else None
 
     def tokens(self, span: range) -> int:

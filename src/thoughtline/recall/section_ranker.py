@@ -20,10 +20,13 @@ from thoughtline.records import Hit
 from thoughtline.store.passages import decode_vector
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.tables import embeddings, passages
+from thoughtline.text.english import asks_for_a_fact
 
 MEANING = 0.15
 """What a section gains on its best hit's score, for each spread of its paragraphs' mean cosine.
 Adding the section's BM25 or its length gained nothing."""
+INSTRUCTIONS = 0.2
+"""What a section with steps or a block of code gains, unless the query asks for a fact."""
 REACH = 30
 """Only this many paragraphs on each side of a section's best hit are scored."""
 
@@ -61,11 +64,14 @@ def rank_sections(
     """Score sections that are in the order of their best hits, and sort them."""
     spreads = _nearness(connection, [key for s in sections for key in s.keys], found, embedder)
     usual = fmean(spreads.values()) if spreads else 0.0
+    is_task = not asks_for_a_fact(found.query.text)
     oldest = min(section.found[section.best].thought.seen_at for section in sections)
     for section in sections:
         hit = section.found[section.best]
         section.keeps_its_place = _is_placed(hit, oldest)
         section.score = hit.score + MEANING * fmean(spreads.get(k, usual) for k in section.keys)
+        if is_task and any(p.is_step or p.has_code for p in section.outline.of(section.span)):
+            section.score += INSTRUCTIONS
     runs = groupby(sections, lambda section: section.keeps_its_place and section)
     return [section for _, run in runs for section in sorted(run, key=lambda each: -each.score)]
 

@@ -1,0 +1,148 @@
+"""Where users wait: hooks, new processes, imports and servers, each beside what it is set against.
+
+The two sides of a ratio take turns in one run. The first run builds the stores.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from benchmarks import released, speed, stores, texts
+from benchmarks.speed import ADDS, QUERIES, adding, cold, command, fresh, medians, searching
+from benchmarks.stores import PROJECT
+from benchmarks.systems import OURS, System, parser, print_table
+
+STARTS = 20
+
+Row = tuple[str, str, str, str, str]
+
+
+def ratio(measure: str, times: Mapping[str, float], target: float) -> Row:
+    """`times` are in milliseconds, ours first."""
+    (_, ours), (name, other) = times.items()
+    shown = f"{ours:,.1f} ms", f"{name}: {other:,.1f} ms"
+    return measure, *shown, f"{ours / other:.2f}", f"at most {target}"
+
+
+def faster(measure: str, times: Mapping[str, float], target: float) -> Row:
+    ours, other = times.values()
+    return *ratio(measure, times, 0)[:3], f"{other / ours:.1f}× faster", f"{target}×"
+
+
+def prompting(folder: Path, variables: Mapping[str, str], here: Path) -> Callable[[str], float]:
+    """Times a prompt's hook, as the first of a session, so that nothing is left out as given."""
+
+    def timer(prompt: str) -> float:
+        event = {"hook_event_name": "UserPromptSubmit", "session_id": str(uuid.uuid4())}
+        payload = json.dumps(event | {"prompt": prompt, "cwd": str(here)}).encode()
+        hook = [*command(folder, "hook"), "--set", "hook_timeout=60"]
+        started = time.perf_counter()
+        done = subprocess.run(hook, input=payload, env=os.environ | variables, capture_output=True)
+        seconds = time.perf_counter() - started
+        assert not done.stderr, done.stderr
+        answered.append(bool(done.stdout))
+        assert len(answered) < STARTS or any(answered), "The hook has never answered."
+        return seconds
+
+    answered: list[bool] = []
+    return timer
+
+
+def hooks(given: Namespace, queries: list[str]) -> Iterator[Row]:
+    ours, old = released.upgraded(given.data, given.work), released.small(given.data, given.work)
+    with tempfile.TemporaryDirectory() as state:
+        own, here = {"XDG_STATE_HOME": state}, Path(state)
+        timers = {
+            OURS: prompting(ours, own, here),
+            released.NAME: prompting(old, own | released.variables(given.work), here),
+        }
+        yield ratio("Prompt hook, nothing of ours running", medians(timers, queries[:STARTS]), 0.5)
+
+        serve = [*command(ours, "mcp"), "--set", "run_jobs=off"]
+        with subprocess.Popen(serve, stdin=subprocess.PIPE, env=os.environ | own):
+            while not any(here.glob("thoughtline/sockets/*")):
+                time.sleep(0.1)
+            timers = {
+                OURS: prompting(ours, own, here),
+                "python -c pass": speed.running(lambda _: [sys.executable, "-c", "pass"], {}),
+            }
+            yield ratio("Prompt hook, session open", medians(timers, queries[:100]), 4)
+
+
+def cold_start(given: Namespace, queries: list[str]) -> Iterator[Row]:
+    peer = System("mempalace-sqlite", "mempalace", {"backend": "sqlite_exact"})
+    with peer.start(given.work, stores.small(peer, given.data, given.work)) as worker:
+        lines = {q: worker.call("cold_command", PROJECT, q)[0] for q in queries[:STARTS]}
+        theirs = speed.running(lines.__getitem__, worker.call("cold_environment")[0])
+    timers = {OURS: cold(released.upgraded(given.data, given.work)), "MemPalace": theirs}
+    yield ratio("Cold `recall` at 10,000", medians(timers, [*lines]), 0.3)
+
+
+def million(given: Namespace, queries: list[str]) -> Iterator[Row]:
+    small = released.upgraded(given.data, given.work)
+    large = stores.multiplied(small, 100, given.work)
+    times = medians({OURS: cold(large), "at 10,000": cold(small)}, queries[:10])
+    yield ratio("Cold `recall` at a million", times, 2)
+    peak = speed.serving(large, queries[:QUERIES])
+    yield "Peak memory of `mcp` at a million", f"{peak:,.0f} MB", "", "", "at most 700 MB"
+
+
+def bulk(given: Namespace, _: list[str]) -> Iterator[Row]:
+    yield ratio("Bulk capture, each", speed.bulk_times(given.data, given.work), 1.15)
+
+
+def warm(given: Namespace, queries: list[str]) -> Iterator[Row]:
+    data, work, queries = given.data, given.work, queries[::4]
+    peer = System("mem0-pgvector", "mem0", {"postgres_url": given.postgres})
+    with (
+        System(OURS).start(work, released.upgraded(data, work)) as ours,
+        peer.start(work, stores.small(peer, data, work)) as mem0,
+    ):
+        both = {OURS: ours, "mem0 on pgvector": mem0}
+        times = medians({name: searching(each) for name, each in both.items()}, queries)
+        yield faster("Warm `recall` at 10,000", times, 15)
+        times = medians({name: adding(each) for name, each in both.items()}, fresh(data, ADDS))
+        yield faster("One durable capture", times, 4)
+
+
+def context(given: Namespace, queries: list[str]) -> Iterator[Row]:
+    """Each side has a process of its own, so that neither finds a query's terms in a cache."""
+    folder = released.upgraded(given.data, given.work)
+    with (
+        System(OURS).start(given.work, folder) as one,
+        System(OURS).start(given.work, folder) as other,
+    ):
+        timers = {OURS: lambda q: one.call("context", PROJECT, q)[1], "`recall`": searching(other)}
+        yield ratio("Warm `context`", medians(timers, queries[1::4]), 1.5)
+
+
+PARTS = {
+    "hooks": hooks,
+    "cold": cold_start,
+    "million": million,
+    "bulk": bulk,
+    "warm": warm,
+    "context": context,
+}
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--postgres", metavar="URL", required=True, help="a throwaway server")
+    options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    given = options.parse_args()
+    speed.compile_sources()
+    queries = texts.queries(given.data, 4 * QUERIES)
+    rows = (row for part in given.parts for row in PARTS[part](given, queries))
+    print_table(["Median", "Thoughtline", "Against", "Ratio", "Target"], rows)
+
+
+if __name__ == "__main__":
+    main()
