@@ -11,7 +11,7 @@ import click
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.interfaces.cli.parameters import SYNTAX, Syntax, to_click
 from thoughtline.interfaces.cli.terminal import confirm, print_json, progress_bars, warn
-from thoughtline.memory import Memory, session_of
+from thoughtline.memory import Memory, store_of
 from thoughtline.operations.declaration import Declaration, Parameter
 
 SHARED_OPTIONS = [
@@ -168,7 +168,8 @@ def open_memory(settings: dict[str, Any], create: bool = True) -> Memory:
 def _warn_if_empty(memory: Memory) -> None:
     from thoughtline.recall.stats import empty_project_notice
 
-    if notice := empty_project_notice(session_of(memory)):
+    session = store_of(memory)
+    if not session.lacks_project and (notice := empty_project_notice(session)):
         warn(f"{notice} Choose one with --project.")
 
 

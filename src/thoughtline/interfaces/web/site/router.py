@@ -33,7 +33,7 @@ from thoughtline.interfaces.web.site.request_context import (
     RequestContext,
     local_url,
 )
-from thoughtline.memory import Memory, session_of
+from thoughtline.memory import Memory, store_of
 from thoughtline.records import Rights
 
 HOST = "127.0.0.1"
@@ -191,7 +191,7 @@ def _needed_for(path: str) -> Rights:
 
 
 def _may_open(memory: Memory, url: str) -> bool:
-    parts, grant = urlsplit(url), session_of(memory).grant
+    parts, grant = urlsplit(url), store_of(memory).grant
     project = dict(parse_qsl(parts.query)).get("project", memory.project)
     return grant.sees(project) and grant.has(_needed_for(parts.path.removeprefix(ROOT)))
 
