@@ -136,6 +136,8 @@ async def test_calendar(plain):
         assert len(removal["removed"]) == 2 and await upcoming("2027-01-03", 60) == []
         plain.undo(removal["change_id"])
         assert len(await upcoming("2027-01-03", 60)) == 2
+        again = await call("import_calendar", ics=(await call("export_calendar"))["ics"])
+        assert (again["added"], again["updated"], again["unchanged"]) == (0, 0, 7)
 
         for given, cause in [
             ({}, "date is missing"),
@@ -257,6 +259,7 @@ async def test_contacts(plain):
 
         deal = await call("create_opportunity", title="Pilot", contact="Diaz", value=9000)
         await call("update_crm_record", id=deal["id"], changes={"stage": "Won"})
+        assert column((await call("list_opportunities"))["opportunities"], "stage") == ["won"]
         thought = plain.capture("Acme buys in spring")
         link = {"thought_id": thought.id[:8], "contact": "Ana Diaz"}
         assert await call("link_thought_to_contact", **link) == await call(
@@ -278,7 +281,7 @@ def test_the_readmes_commands_run_and_every_tool_has_a_route(plain):
     with serving(plain.tokens.create("app")) as api:
         paths = api.get("/openapi.json").json()["paths"]
         routed = {o["operationId"] for p in paths if "/plugins/" in p for o in paths[p].values()}
-        assert routed == set().union(*TOOLSETS.values()) and len(routed) == 25 + 8
+        assert routed == set().union(*TOOLSETS.values()) and len(routed) == 28 + 8
         found = api.get("/v1/plugins/lifestyle/dates", params={"start": "2027-02-01"}).json()
         assert column(found["dates"], "date") == ["2027-02-28"]
 

@@ -92,11 +92,11 @@ def _read(value: Any, kind: types.Type, name: str) -> Any:
         case types.TimeType():
             return clock(value, name)
         case types.LiteralType():
-            return _choice(value, [*map(str, kind.values)], name)
+            return parse_choice(value, [*map(str, kind.values)], name)
     return value.strip() if isinstance(value, str) else value
 
 
-def _choice(given: object, choices: list[str], name: str) -> str:
+def parse_choice(given: object, choices: list[str], name: str) -> str:
     """Match a choice by an unambiguous prefix of at least three letters."""
     text = str(given).strip().lower().replace(" ", "_")
     fitting = [each for each in choices if len(text) >= 3 and each.startswith(text)]
@@ -133,17 +133,23 @@ def _plain(record: Record) -> dict[str, Any]:
     return dict(msgspec.to_builtins(record))
 
 
-def add_edit_tools(toolset: str, kinds: tuple[type[Record], ...], nouns: str) -> None:
+def add_edit_tools(
+    toolset: str,
+    kinds: tuple[type[Record], ...],
+    nouns: str,
+    updater: Callable[[Rows, Any, Mapping[str, Any]], Record] = update_record,
+    remover: Callable[[Rows, Any], list[str]] = Rows.remove,
+) -> None:
     """Register a toolset's `update_*_record` and `remove_*_record` tools."""
 
     def update(memory: Memory, id: str, changes: Changes) -> dict[str, Any]:
         with plugin.change(memory, update.__name__) as rows:
             record = rows.get(kinds, id)
-            return update_reply(rows, record, update_record(rows, record, changes))
+            return update_reply(rows, record, updater(rows, record, changes))
 
     def remove(memory: Memory, id: str) -> Removal:
         with plugin.change(memory, remove.__name__) as rows:
-            return Removal(rows.remove(rows.get(kinds, id)), rows.change_id)
+            return Removal(remover(rows, rows.get(kinds, id)), rows.change_id)
 
     for function, method, text in (
         (update, "PATCH", f"Correct {nouns}, by its id."),

@@ -1,5 +1,6 @@
 """Lists the plugins, and makes verbs of their operations."""
 
+import sys
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import click
 import msgspec
 from msgspec import inspect as types
 
-from thoughtline.errors import InvalidInput
+from thoughtline.errors import InvalidInput, shown
 from thoughtline.interfaces.cli.app import app, build_command, expose
 from thoughtline.interfaces.cli.parameters import Syntax
 from thoughtline.interfaces.cli.terminal import print_table, say
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from thoughtline.operations.operation import Operation
     from thoughtline.plugin.installed import PluginStatus
 
+_MAX_FILE_BYTES = 16_000_000
 _NESTED = (types.CollectionType, types.DictType, types.StructType, types.DataclassType)
 
 
@@ -56,8 +58,10 @@ app.on_unknown = _add_verbs
 
 def _command(operation: "Operation") -> click.Command:
     def run(memory: Memory, /, **given: Any) -> Any:
-        return operation.call(memory, given), _show
+        return operation.call(memory, given), partial(_show, document=document)
 
+    results = getattr(types.type_info(operation.result), "fields", ())
+    document = next((field.name for field in results if _is_document(field)), None)
     arguments: Any = types.type_info(operation.arguments)
     declared = [_parameter(field) for field in arguments.fields]
     parameters = [parameter for parameter, _ in declared]
@@ -80,6 +84,9 @@ def _parameter(field: types.Field) -> tuple[Parameter, Syntax]:
     help = f"{schema.get('description', '')} {_json_hint(kinds)}".strip()
     syntax, flag = partial(Syntax, parse=partial(_value, name, kinds=kinds)), name.replace("_", "-")
     match kinds:
+        case _ if field.required and _is_document(field):
+            help = "The file to read, or - for standard input."
+            return Parameter(name, str, help=help, positional=True), Syntax(parse=_file_text)
         case [types.CollectionType()]:
             return Parameter(name, list[str], None, help), syntax()
         case [types.BoolType()]:
@@ -96,6 +103,23 @@ def _schema(kind: types.Type) -> dict[str, Any]:
     """The description and choices that `Meta` gives a type, even inside `X | None`."""
     inner = kind.types if isinstance(kind, types.UnionType) else [kind]
     return next((k.extra_json_schema or {} for k in inner if isinstance(k, types.Metadata)), {})
+
+
+def _is_document(field: types.Field) -> bool:
+    return "contentMediaType" in _schema(field.type)
+
+
+def _file_text(path: str) -> str:
+    try:
+        with click.open_file(path, "rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+        if len(data) > _MAX_FILE_BYTES:
+            raise InvalidInput(f"{shown(path)} has over {_MAX_FILE_BYTES:,} bytes. Split it.")
+        return str(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise InvalidInput(f"{shown(path)} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise InvalidInput(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _json_hint(kinds: list[types.Type]) -> str:
@@ -127,7 +151,12 @@ def _value(name: str, given: Any, kinds: list[types.Type]) -> Any:
         ) from None
 
 
-def _show(result: Any) -> None:
+def _show(result: Any, document: str | None) -> None:
+    """Print the result as YAML, or only its field `document`: unaltered, unless to a terminal."""
+    if document and sys.stdout.isatty():
+        return say("\n".join(getattr(result, document).splitlines()))
+    if document:
+        return click.echo(getattr(result, document).encode(), nl=False)
     import yaml
 
     def filled(value: Any) -> Any:
@@ -136,4 +165,4 @@ def _show(result: Any) -> None:
         return [*map(filled, value)] if isinstance(value, list | tuple) else value
 
     plain = filled(msgspec.to_builtins(result))
-    say(yaml.safe_dump(plain, allow_unicode=True, sort_keys=False).rstrip())
+    return say(yaml.safe_dump(plain, allow_unicode=True, sort_keys=False).rstrip())

@@ -1,6 +1,7 @@
 """Birthdays, anniversaries and deadlines."""
 
 import datetime as dt
+import re
 
 from msgspec import Struct
 
@@ -13,10 +14,10 @@ from thoughtline_lifestyle.calendar.anniversaries import (
     occasions,
 )
 from thoughtline_lifestyle.calendar.family import Member
-from thoughtline_lifestyle.days import day_or_today, today
+from thoughtline_lifestyle.days import day, day_or_today, today
 from thoughtline_lifestyle.declaration import Day, Days, Named, plugin
 from thoughtline_lifestyle.entry import READERS, add
-from thoughtline_lifestyle.search import contains
+from thoughtline_lifestyle.search import folded
 
 
 @plugin.table("important_dates", parent="member_id")
@@ -48,6 +49,8 @@ class Upcoming(Struct):
 
 class UpcomingDates(Struct):
     dates: list[Upcoming]
+    start: dt.date
+    end: dt.date
 
 
 @plugin.operation("adds", "POST /dates", toolset="calendar")
@@ -63,6 +66,8 @@ def add_important_date(
     if yearly is None:
         kept = anniversary(date, "date")
         yearly = not has_year(kept) or kept < today().isoformat()
+    elif not yearly:
+        date = day(date, "date").isoformat()
     given = {"title": title, "date": date, "yearly": yearly, "member": member, "notes": notes}
     return add(memory, "add_important_date", ImportantDate, **given)
 
@@ -71,29 +76,42 @@ def add_important_date(
 def get_upcoming_dates(memory: Memory, days: Days = 30, start: Day | None = None) -> UpcomingDates:
     """Birthdays and important dates within that many days from today, or from start."""
     first = day_or_today(start, "start")
+    last = first + dt.timedelta(days)
     with plugin.read(memory) as rows:
         members, dates = rows.all(Member), rows.all(ImportantDate)
     names = {each.id: each.name for each in members}
-    recorded = {
-        (each.member_id, each.date[-5:]) for each in dates if contains("birthday", each.title)
-    }
-    dates += [
-        ImportantDate(f"{each.name}'s birthday", each.birthday, member_id=each.id, id=each.id)
-        for each in members
-        if each.birthday and (each.id, each.birthday[-5:]) not in recorded
-    ]
     found = [
         Upcoming(
             id=each.id,
             title=each.title,
-            date=day,
-            days_until=(day - first).days,
+            date=falls_on,
+            days_until=(falls_on - first).days,
             years=years or None,
             member=names.get(each.member_id or ""),
             notes=each.notes,
         )
-        for each in dates
-        for day, years in occasions(each.date, first, first + dt.timedelta(days))
+        for each in dates + birthdays(members, dates)
+        for falls_on, years in occasions(each.date, first, last)
         if each.yearly or years == 0
     ]
-    return UpcomingDates(sorted(found, key=lambda each: each.date))
+    return UpcomingDates(sorted(found, key=lambda each: each.date), first, last)
+
+
+def birthdays(members: list[Member], dates: list[ImportantDate]) -> list[ImportantDate]:
+    """The members' birthdays, except those that are among the yearly `dates` already."""
+    return [
+        ImportantDate(f"{each.name}'s birthday", each.birthday, member_id=each.id, id=each.id)
+        for each in members
+        if each.birthday and not any(_is_birthday_of(each, other) for other in dates)
+    ]
+
+
+def _is_birthday_of(member: Member, other: ImportantDate) -> bool:
+    """True for "Emma's birthday" on that day each year, and not for "Emma's birthday party"."""
+    title, name = ({*re.findall(r"\w+", folded(each))} for each in (other.title, member.name))
+    return (
+        other.yearly
+        and other.date[-5:] == str(member.birthday)[-5:]
+        and title - name - {"s"} == {"birthday"}
+        and (other.member_id == member.id or (not other.member_id and bool(title & name)))
+    )

@@ -2,9 +2,8 @@
 
 from msgspec import Struct
 
-from thoughtline import Conflict, InvalidInput, Memory
-from thoughtline_lifestyle.calendar.anniversaries import Anniversary, anniversary
-from thoughtline_lifestyle.days import today
+from thoughtline import Conflict, Memory
+from thoughtline_lifestyle.calendar.anniversaries import Anniversary, birthday
 from thoughtline_lifestyle.declaration import plugin
 from thoughtline_lifestyle.entry import READERS, REFERENCES, parse_record
 from thoughtline_lifestyle.search import NamedRecord, among
@@ -24,7 +23,7 @@ class Member(NamedRecord, frozen=True):
 
 
 REFERENCES["member"] = Member
-READERS[Member, "birthday"] = anniversary
+READERS[Member, "birthday"] = birthday
 
 
 class Members(Struct):
@@ -45,8 +44,6 @@ def add_family_member(
         member = parse_record(rows, Member, given)
         if same := next((m for m in rows.all(Member) if among(name, [m.name])), None):
             raise Conflict(f"{same.name} is there already, as {same.id}. Update that record.")
-        if (member.birthday or "") > today().isoformat():
-            raise InvalidInput(f"birthday is read as {member.birthday}. Give its year in full.")
         return rows.add(member)
 
 

@@ -1,32 +1,47 @@
 """Recurrence rules for activities. Times are wall-clock times in the activity's time zone."""
 
 import datetime as dt
+from collections.abc import Iterator
 from functools import cache
-from typing import Annotated, Any, Literal
+from itertools import takewhile
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import rrule
 from msgspec import Meta
+from msgspec.structs import force_setattr
+from tzlocal import get_localzone_name
 
 from thoughtline import InvalidInput
 from thoughtline.plugin import Record
-from thoughtline_lifestyle.days import WEEKDAYS, Weekday
+from thoughtline_lifestyle.calendar.patterns import ORDINALS, UNITS
+from thoughtline_lifestyle.calendar.periods import MAX_DAYS, spoken_runs
+from thoughtline_lifestyle.days import Weekday, spoken
 
 Repeat = Literal["daily", "weekly", "monthly", "yearly"]
-Every = Annotated[int, Meta(ge=1, le=1000)]
+MAX_EVERY = 1000
+Every = Annotated[int, Meta(ge=1, le=MAX_EVERY)]
 
 _SHORTEST_MONTH = 28
 
 
 class Timing(Record, frozen=True, kw_only=True):
+    when: str = ""
+    """The other fields in words, so that a reply says what was understood."""
     date: dt.date
     """The date of a one-off activity, or the start date of a recurring one."""
+    end_date: dt.date | None = None
+    """The last day of one that takes several. Each repetition takes as many."""
     timezone: str
     start_time: dt.time | None = None
     end_time: dt.time | None = None
     repeat: Repeat | None = None
     every: Every = 1
     weekdays: list[Weekday] = []
+    nth: list[int] = []
+    """Which of the month's `weekdays`: 1 to 5, or -1 for the last."""
+    rule: str | None = None
+    """The BY parts of an imported iCalendar rule that `weekdays` and `nth` cannot express."""
     until: dt.date | None = None
     except_on: list[dt.date] = []
 
@@ -35,24 +50,62 @@ class Timing(Record, frozen=True, kw_only=True):
             raise InvalidInput("An end_time needs a start_time. Add that.")
         if self.until and self.until < self.date:
             raise InvalidInput(f"until is {self.until}, before its start on {self.date}. Move one.")
-        if self.weekdays and self.repeat != "weekly":
-            raise InvalidInput("weekdays go with repeat weekly. Set that, or leave them out.")
-        if not self.repeat and (self.until or self.every > 1):
-            raise InvalidInput("until and every go with repeat. Set that, or leave them out.")
+        if self.end_date and not 0 < (self.end_date - self.date).days < MAX_DAYS:
+            raise InvalidInput(
+                f"end_date is {self.end_date}. It must follow the start on {self.date}, by less"
+                f" than {MAX_DAYS} days."
+            )
+        if self.nth and not (
+            self.repeat == "monthly" and self.weekdays and {*self.nth} <= {*ORDINALS}
+        ):
+            raise InvalidInput("nth is 1 to 5 or -1, and goes with repeat monthly and weekdays.")
+        if self.weekdays and self.repeat != "weekly" and not self.nth:
+            raise InvalidInput(
+                "weekdays go with repeat weekly. Is it every week, or one week of the month? Then"
+                f" write repeat like 'first {self.weekdays[0]} of the month'."
+            )
+        if not self.repeat and (self.until or self.every > 1 or self.rule):
+            raise InvalidInput(
+                "until and every go with repeat. Set that, or give end_date for an activity of"
+                " several days."
+            )
+        force_setattr(self, "when", self._in_words())
+
+    @property
+    def extra_days(self) -> dt.timedelta:
+        """From the first day of an occurrence to its `end_date`."""
+        return (self.end_date or self.date) - self.date
+
+    @property
+    def rrule(self) -> str:
+        """How it repeats, as an iCalendar rule without an end."""
+        parts = [f"FREQ={self.repeat}", f"INTERVAL={self.every}"]
+        if self.rule:
+            parts.append(self.rule)
+        elif self.weekdays:
+            days = (f"{n or ''}{day[:2]}" for n in self.nth or [0] for day in self.weekdays)
+            parts.append(f"BYDAY={','.join(days)}")
+        elif self.repeat in ("monthly", "yearly") and self.date.day > _SHORTEST_MONTH:
+            # In a month that is too short, use its last day.
+            numbers = ",".join(map(str, range(_SHORTEST_MONTH, self.date.day + 1)))
+            parts += [f"BYMONTH={self.date.month}"] * (self.repeat == "yearly")
+            parts += [f"BYMONTHDAY={numbers}", "BYSETPOS=-1"]
+        return ";".join(parts).upper()
+
+    def all_days(self) -> Iterator[dt.date]:
+        """The day on which each occurrence starts, in order, with the skipped ones."""
+        if not self.repeat:
+            return iter([self.date])
+        rule = rrule.rrulestr(self.rrule, dtstart=dt.datetime.combine(self.date, dt.time()))
+        return takewhile(lambda day: day <= (self.until or day), (at.date() for at in rule))
 
     def days(self, first: dt.date, last: dt.date) -> list[dt.date]:
-        if not self.repeat:
-            return [self.date] if first <= self.date <= last else []
-        by: dict[str, Any] = {}
-        if self.weekdays:
-            by["byweekday"] = [WEEKDAYS.index(each) for each in self.weekdays]
-        if self.repeat in ("monthly", "yearly") and self.date.day > _SHORTEST_MONTH:
-            # In a month that is too short, use its last day.
-            by = {"bymonthday": range(_SHORTEST_MONTH, self.date.day + 1), "bysetpos": -1}
-            by["bymonth"] = self.date.month if self.repeat == "yearly" else None
-        frequency, until = getattr(rrule, self.repeat.upper()), min(last, self.until or last)
-        rule = rrule.rrule(frequency, self.date, self.every, rrule.MO, until=until, **by)
-        return [day for at in rule if (day := at.date()) >= first and day not in self.except_on]
+        """The days from `first` to `last` on which an occurrence starts."""
+        if self.until and self.until < first:
+            return []
+        skipped = self.except_on if self.repeat else []
+        reached = takewhile(lambda day: day <= last, self.all_days())
+        return [day for day in reached if day >= first and day not in skipped]
 
     def span(self, day: dt.date) -> tuple[dt.datetime | None, dt.datetime | None]:
         """The start and end on `day`. An end time before the start time means the next day."""
@@ -61,8 +114,36 @@ class Timing(Record, frozen=True, kw_only=True):
         start = self._at(day, self.start_time)
         if not self.end_time:
             return start, None
-        end = self._at(day + dt.timedelta(self.end_time < self.start_time), self.end_time)
-        return start, max(start, end)
+        later = self.extra_days or dt.timedelta(self.end_time < self.start_time)
+        return start, max(start, self._at(day + later, self.end_time))
+
+    def _in_words(self) -> str:
+        start, end = (f"{at:%H:%M}" if at else "" for at in (self.start_time, self.end_time))
+        if self.end_date:
+            first = f"{spoken(self.date)} {start}".strip()
+            days, times = f"{first} to {spoken(self.end_date)} {end}".strip(), ""
+        else:
+            days = spoken(self.date)
+            times = f"{start} to {end}" + " the next day" * (end < start) if end else start
+        if not self.repeat:
+            return ", ".join(filter(None, [days, times]))
+        parts = [
+            self._pattern_in_words(),
+            times,
+            f"from {days}",
+            self.until and f"until {spoken(self.until)}",
+            self.except_on and f"except {spoken_runs(self.except_on)}",
+        ]
+        return ", ".join(part for part in parts if part)
+
+    def _pattern_in_words(self) -> str:
+        unit = UNITS[self.repeat or ""]
+        every = f"Every {self.every} {unit}s" if self.every > 1 else f"Every {unit}"
+        if self.rule:
+            return f"{every} ({self.rule})"
+        which = f"the {' and '.join(ORDINALS[n] for n in self.nth)} " if self.nth else ""
+        days = ", ".join(each.title() for each in self.weekdays)
+        return f"{every} on {which}{days}" if days else every
 
     def _at(self, day: dt.date, time: dt.time) -> dt.datetime:
         """Localise a time. One inside a daylight-saving gap moves forward by the gap's length."""
@@ -75,6 +156,10 @@ def zone_name(given: object, name: str) -> str:
     if (found := _zones().get(text.lower().replace(" ", "_"))) is None:
         raise InvalidInput(f"{name} cannot be {text[:80]!r}. Write it like Europe/Berlin.")
     return found
+
+
+def local_zone() -> str:
+    return get_localzone_name() or "UTC"
 
 
 @cache
