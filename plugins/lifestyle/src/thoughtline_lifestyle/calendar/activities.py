@@ -117,9 +117,7 @@ def add_activity(
         activity = parse_record(rows, Activity, fields | named_members(rows, member, members))
         if (not date or is_pattern(date)) and (activity.nth or activity.every > 1):
             # Count the weeks or months from the first such day, and not from today.
-            first = next(replace(activity, every=1).all_days(), activity.date)
-            end = activity.end_date and first + activity.extra_days
-            activity = replace(activity, date=first, end_date=end)
+            activity = replace(replace(activity, every=1).from_first_day(), every=activity.every)
         return rows.add(_happening(activity))
 
 

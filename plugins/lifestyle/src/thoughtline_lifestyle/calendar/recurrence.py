@@ -4,12 +4,12 @@ import datetime as dt
 from collections.abc import Iterator
 from functools import cache
 from itertools import takewhile
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil import rrule
 from msgspec import Meta
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 from tzlocal import get_localzone_name
 
 from thoughtline import InvalidInput
@@ -98,6 +98,11 @@ class Timing(Record, frozen=True, kw_only=True):
             return iter([self.date])
         rule = rrule.rrulestr(self.rrule, dtstart=dt.datetime.combine(self.date, dt.time()))
         return takewhile(lambda day: day <= (self.until or day), (at.date() for at in rule))
+
+    def from_first_day(self) -> Self:
+        """The same occurrences, with `date` as the day of the first."""
+        first = next(self.all_days(), self.date)
+        return replace(self, date=first, end_date=self.end_date and first + self.extra_days)
 
     def days(self, first: dt.date, last: dt.date) -> list[dt.date]:
         """The days from `first` to `last` on which an occurrence starts."""

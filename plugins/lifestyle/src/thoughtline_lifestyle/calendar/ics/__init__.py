@@ -114,7 +114,7 @@ def _store(rows: Rows, fresh: list[Activity], stored: list[Activity]) -> list[tu
             continue
         old = stored[index]
         new = replace(new, id=old.id, uid=old.uid)
-        is_same = new == old or rows.update(new) == old  # Storing may mask a secret.
+        is_same = new == old.from_first_day() or rows.update(new) == old  # Secrets get masked.
         outcomes.append(("unchanged" if is_same else "updated", new))
     for gone in stored[len(fresh) :]:
         rows.remove(gone)

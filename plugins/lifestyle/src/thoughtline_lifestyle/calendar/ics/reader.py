@@ -226,6 +226,8 @@ class _Series(NamedTuple):
         if start is None:
             raise InvalidInput("It has no start.")
         zone = self._zone(start, repeats)
+        if isinstance(end, dt.datetime) and not isinstance(start, dt.datetime):
+            end = end.replace(tzinfo=None)
         if end is not None:
             length = _local(end, zone) - _local(start, zone)
         else:

@@ -53,7 +53,7 @@ def _event(activity: Activity, names: Mapping[str, str]) -> Event:
     event.add("uid", activity.id)
     event.add("dtstamp", dt.datetime.now(dt.UTC))
     # iCalendar counts DTSTART as an occurrence, even on a day that the rule does not select.
-    first = next(activity.all_days(), activity.date)
+    first = activity.from_first_day().date
     event.add("dtstart", at(first))
     start, end, last = activity.start_time, activity.end_time, first + activity.extra_days
     if not start:
