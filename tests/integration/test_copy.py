@@ -82,5 +82,7 @@ def test_a_copy_that_differs_is_rolled_back(plain, other, monkeypatch):
 
 
 def test_a_mistyped_source_is_not_reported_as_moved(other, tmp_path):
+    assert "There is no store" in run("copy", other, "--db", tmp_path / "typo.db").stderr
+    Memory.open(tmp_path / "typo.db").close()
     done = run("copy", other, "--db", tmp_path / "typo.db")
     assert done.returncode == 1 and "typo.db is empty" in done.stderr
