@@ -126,7 +126,7 @@ def test_nothing_of_the_user_remains(app, db, backend, tmp_path):
     fill(app, topics=["ops"])
     token = live_a_life(app, tmp_path)
     if backend == "postgresql":
-        sql(db, "ANALYZE thoughts, changes, feed, filings, thought_topics")
+        sql(db, f"ANALYZE {', '.join(tables.metadata.tables)}")
     assert len(rows_naming(db, "zanzibar")) >= 20
     kept = app.browse()
     keys = {key for (key,) in sql(db, f"SELECT key FROM thoughts WHERE project = '{USER}'")}

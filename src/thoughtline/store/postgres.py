@@ -49,6 +49,14 @@ _AT_ONCE = (
     " SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL synchronous_commit = off"
 )
 # A migration or an index build may have to wait for another server's.
+_BRIEF_CHANGE = "BEGIN; SET LOCAL lock_timeout = '1s'"
+# ANALYZE keeps an empty table's old sample. Giving a column its own type again drops that.
+_RESET_SAMPLES = """SELECT relname, format('ALTER TABLE %s ALTER %I TYPE %s COLLATE %s',
+        attrelid::regclass, a.attname, format_type(atttypid, atttypmod), attcollation::regcollation)
+    FROM pg_stats s
+    JOIN pg_class c ON relname = tablename AND relnamespace = quote_ident(schemaname)::regnamespace
+    JOIN pg_attribute a ON attrelid = c.oid AND a.attname = s.attname
+    WHERE schemaname = current_schema() AND relkind = 'r' AND reltuples = 0 AND attcollation <> 0"""
 _BUILD = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = 0;"
     " SET LOCAL idle_in_transaction_session_timeout = '5min'"
@@ -186,6 +194,11 @@ class PostgreSQL(Database):
             sampled = {*connection.exec_driver_sql(query).scalars()} & metadata.tables.keys()
         if sampled:
             self._vacuum("ANALYZE", sorted(sampled))
+        with self.read() as connection:
+            resets = _run(connection, _RESET_SAMPLES).fetchall()
+        for reset in (statement for table, statement in resets if table in sampled):
+            with suppress(StoreError), self._transaction(_BRIEF_CHANGE) as connection:
+                _run(connection, reset)
 
     def _vacuum(self, options: str, names: list[str]) -> None:
         # VACUUM runs outside a transaction, where a pooler keeps no search path or other setting.
