@@ -94,15 +94,16 @@ def test_an_item_is_found_in_the_plural_and_by_its_place(call):
 
 
 def test_changing_one_detail_keeps_the_others(call):
-    details = {"Model": "X1", "filter": {"size": "16x25", "changed": "May"}, "colour": "white"}
+    details = {"Model no": "X1", "filter": {"size": "16x25", "changed": "May"}, "colour": "white"}
     id = call("add_household_item", name="Furnace", details=details)["id"]
-    patch = {"model": "X2", "filter": {"changed": "June"}, "colour": None, "serial": 7}
+    patch = {"model_no": "X-2", "filter": {"changed": "June"}, "colour": None, "serial": 7}
     reply = call("update_household_record", id=id, changes={"details": patch})
     assert reply["details"] == {
-        "Model": "X2",
+        "Model no": "X-2",
         "filter": {"size": "16x25", "changed": "June"},
         "serial": 7,
     }
+    assert call("search_household_items", query="x2")["total"] == 1
     assert reply["dropped"] == {"details": {"colour": "white"}}
     with pytest.raises(InvalidInput, match="no 'color' to remove"):
         call("update_household_record", id=id, changes={"details": {"color": None}})

@@ -349,7 +349,8 @@ def test_an_ingredient_that_is_read_is_valid_and_stays_as_it_is(lifestyle, line)
         read = module.ingredients([line], "ingredients")
     except InvalidInput:
         return
-    assert len(msgspec.convert(read, list[module.Ingredient])) == bool(line.strip())
+    lines = [each for each in line.splitlines() if each.strip()]
+    assert len(msgspec.convert(read, list[module.Ingredient])) == len(lines)
     assert module.ingredients(read, "ingredients") == read
 
 

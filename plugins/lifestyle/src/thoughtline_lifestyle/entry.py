@@ -20,8 +20,8 @@ READERS: dict[tuple[type[Record], str], Callable[[Any, str], Any]] = {}
 """Custom parsers, by record type and field, that override the default for the field's type."""
 REFERENCES: dict[str, type[NamedRecord]] = {}
 """References to other records: a caller passes `member` as a name or ID, stored as `member_id`."""
-REVISERS: dict[type[Record], Callable[[Any, dict[str, Any]], dict[str, Any]]] = {}
-"""By record type, a function from a record and a caller's changes to all that must change."""
+REVISERS: dict[type[Record], Callable[[Rows, Any, dict[str, Any]], dict[str, Any]]] = {}
+"""By record type, a function that turns the changes given for a record into all that it needs."""
 
 
 class Removal(msgspec.Struct):
@@ -114,7 +114,7 @@ def update_record(rows: Rows, record: _Record, changes: Mapping[str, Any]) -> _R
     if "id" in changes or not changes:
         raise InvalidInput("Give the fields that should change. The id is not one of them.")
     revise = REVISERS.get(type(record))
-    changes = revise(record, dict(changes)) if revise else changes
+    changes = revise(rows, record, dict(changes)) if revise else changes
     values = _values(rows, type(record), changes, _plain(record))
     return rows.update(_record(type(record), values))
 

@@ -1,5 +1,6 @@
 """Changes a part of an object or a list, and keeps the rest."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +11,10 @@ from thoughtline_lifestyle.search import folded
 
 
 def merged(stored: dict[str, Any], patch: dict[str, Any], name: str) -> dict[str, Any]:
-    """Apply a JSON merge patch, in which null removes a key. A key's letter case is ignored."""
-    result, spellings = dict(stored), {folded(key): key for key in stored}
+    """Apply a JSON merge patch, in which null removes a key. Keys are compared by `_bare`."""
+    result, spellings = dict(stored), {_bare(key): key for key in stored}
     for given, value in patch.items():
-        key = given if given in stored else spellings.get(folded(given), given)
+        key = given if given in stored else spellings.get(_bare(given), given)
         if value is None:
             if key not in result:
                 raise InvalidInput(f"{name} has no {given[:80]!r} to remove. {_listed([*stored])}")
@@ -63,6 +64,11 @@ def dropped(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
         elif name == "notes" and old and old not in (new or ""):
             lost[name] = old
     return {name: value for name, value in lost.items() if value}
+
+
+def _bare(key: str) -> str:
+    """Equal for "Filter size" and "filter_size"."""
+    return re.sub(r"[ _-]", "", folded(key))
 
 
 def _label(entry: Any) -> str:

@@ -70,7 +70,8 @@ def contains(query: str | None, *texts: str | None) -> bool:
     wanted = _PHONE.sub(lambda it: "" if _has_phone(it[0], whole) else it[0], wanted)
     words = [word.strip(_PUNCTUATION).removesuffix("'s") or word for word in wanted.split()]
     roots = {_root(word) for word in _words(whole)}
-    return all(word in whole or _root(word) in roots for word in words)
+    unhyphenated = whole.replace("-", "")  # So that "tr80" and "TR-80" find each other.
+    return all(word.replace("-", "") in unhyphenated or _root(word) in roots for word in words)
 
 
 def among(wanted: str | None, labels: Iterable[str]) -> bool:

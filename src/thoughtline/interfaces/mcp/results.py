@@ -64,7 +64,8 @@ def _plain(value: Any, whole: bool) -> Any:
             return value.isoformat(timespec="seconds")
         case msgspec.Struct():
             values = msgspec.structs.asdict(value)
-            return {name: _plain(v, whole) for name, v in values.items() if v is not None}
+            present = {n: v for n, v in values.items() if v is not None and v is not msgspec.UNSET}
+            return {name: _plain(v, whole) for name, v in present.items()}
         case list() | tuple():
             return [_plain(each, whole) for each in value]
         case dict():

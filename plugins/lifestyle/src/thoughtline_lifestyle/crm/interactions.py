@@ -149,7 +149,7 @@ def get_follow_ups_due(memory: Memory, days: Days = 7, start: Day | None = None)
     return FollowUps([each for each in pending if each.due <= last], first, last)
 
 
-def _reopen(interaction: Interaction, changes: dict[str, Any]) -> dict[str, Any]:
+def _reopen(rows: Rows, interaction: Interaction, changes: dict[str, Any]) -> dict[str, Any]:
     """A new date reopens a follow-up that was settled."""
     due = _follow_up(changes.get("follow_up"), None)
     if due and due != interaction.follow_up:

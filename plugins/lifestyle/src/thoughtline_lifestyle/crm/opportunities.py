@@ -39,7 +39,7 @@ class Opportunity(Record, frozen=True):
 
 
 READERS[Opportunity, "expected_close"] = last_day
-REVISERS[Opportunity] = lambda _, changes: _worth(changes)
+REVISERS[Opportunity] = lambda rows, opportunity, changes: _worth(changes)
 
 
 class ListedOpportunity(Opportunity, frozen=True):

@@ -1,19 +1,21 @@
 """Weekly meal plans."""
 
 import datetime as dt
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict
 
 from thoughtline import InvalidInput, Memory
 from thoughtline.plugin import Record, Rows
 from thoughtline_lifestyle.days import WEEKDAYS, day, monday_of, weekday
 from thoughtline_lifestyle.declaration import Named, Week, plugin
-from thoughtline_lifestyle.entry import parse_record
-from thoughtline_lifestyle.meals.recipes import Recipe, Servings
+from thoughtline_lifestyle.entry import READERS, REVISERS, parse_record
+from thoughtline_lifestyle.meals.recipes import Recipe
+from thoughtline_lifestyle.meals.servings import GivenServings, Servings, servings_range
+from thoughtline_lifestyle.search import folded
 
-Course = Literal["breakfast", "lunch", "snack", "dinner"]
+Course = Literal["breakfast", "brunch", "lunch", "snack", "dinner", "supper", "dessert"]
 
 
 @plugin.table("meals", parent="recipe_id")
@@ -31,12 +33,35 @@ class Meal(Record, frozen=True):
             raise InvalidInput(f"The {self.meal} on {self.date} needs a recipe or a dish. Add one.")
 
 
+def _most_servings(given: Any, name: str) -> Any:
+    """For a range of guests, plan for the most."""
+    servings, up_to = servings_range(given)
+    return up_to or servings
+
+
+def _revised(rows: Rows, meal: Meal, changes: dict[str, Any]) -> dict[str, Any]:
+    """A new dish replaces the recipe, and the reverse. A weekday is one of the meal's own week."""
+    given = {{"day": "date", "recipe_id": "recipe"}.get(n, n): v for n, v in changes.items()}
+    if (number := weekday(str(given.get("date")))) is not None:
+        given["date"] = meal.date + dt.timedelta(number - meal.date.weekday())
+    if given.get("recipe"):
+        return {"dish": None} | given
+    if given.get("dish") and "recipe" not in given:
+        is_recipe = folded(str(given["dish"])) in (folded(each.name) for each in rows.all(Recipe))
+        return given | ({"recipe": given["dish"], "dish": None} if is_recipe else {"recipe": None})
+    return given
+
+
+READERS[Meal, "servings"] = _most_servings
+REVISERS[Meal] = _revised
+
+
 class Wish(Struct, forbid_unknown_fields=True):
     day: Annotated[str, Meta(description="A weekday or a date.")]
-    meal: Annotated[str, Meta(description="breakfast, lunch, snack or dinner.")] = "dinner"
+    meal: Annotated[str, Meta(description=", ".join(get_args(Course)))] = "dinner"
     recipe: Named | None = None
     dish: Annotated[str, Meta(description="For a meal without a recipe.")] | None = None
-    servings: Servings | None = None
+    servings: GivenServings | None = None
     notes: str | None = None
 
 
@@ -49,6 +74,8 @@ class PlannedMeal(Struct):
     recipe_id: str | None
     servings: float | None
     notes: str | None
+    described_as: str | UnsetType = UNSET
+    """The dish that was given as well as the recipe."""
 
 
 class MealPlan(Struct):
@@ -65,7 +92,7 @@ def create_meal_plan(
     week: Week | None = None,
     replace: bool = True,
 ) -> MealPlan:
-    """Plan a week's meals. They replace the plan that it had, unless replace is off."""
+    """Plan a week's meals. They replace its whole plan: to add to it, turn replace off."""
     dated = (wish.day for wish in meals if weekday(wish.day) is None)
     monday = monday_of(week or next(dated, None))
     with plugin.change(memory, "create_meal_plan") as rows:
@@ -101,6 +128,7 @@ def _planned(rows: Rows, meal: Meal) -> PlannedMeal:
         recipe_id=meal.recipe_id,
         servings=meal.servings or (recipe.servings if recipe else None),
         notes=meal.notes,
+        described_as=meal.dish if recipe and meal.dish else UNSET,
     )
 
 

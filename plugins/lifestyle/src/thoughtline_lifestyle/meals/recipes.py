@@ -1,16 +1,23 @@
 """Stores and searches recipes."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType, convert
 
-from thoughtline import Memory
+from thoughtline import InvalidInput, Memory
 from thoughtline_lifestyle.declaration import Changes, Limit, Named, plugin
-from thoughtline_lifestyle.entry import READERS, REFERENCES, add, update_record
+from thoughtline_lifestyle.entry import (
+    READERS,
+    REFERENCES,
+    REVISERS,
+    add,
+    update_record,
+    update_reply,
+)
 from thoughtline_lifestyle.meals.ingredients import Ingredient, ingredients, is_called
-from thoughtline_lifestyle.search import NamedRecord, among, contains, find_one, folded
+from thoughtline_lifestyle.meals.servings import GivenServings, Servings, servings_range
+from thoughtline_lifestyle.search import NamedRecord, contains, find_one, folded, stems
 
-Servings = Annotated[float, Meta(gt=0, le=10_000)]
 Minutes = Annotated[int, Meta(ge=0, le=1_000_000)]
 Lines = Annotated[list[str | Ingredient], Meta(description='Each like "500 g flour, sifted".')]
 
@@ -27,14 +34,37 @@ class Recipe(NamedRecord, frozen=True):
     tags: list[str] = []
     minutes: Minutes | None = None
     notes: str | None = None
+    servings_up_to: Servings | None = None
+    """Set if the recipe serves a range, such as 4-6. `servings` is then the lower end."""
+
+    def __post_init__(self) -> None:
+        if self.servings_up_to and self.servings_up_to < self.servings:
+            raise InvalidInput("servings_up_to is below servings. Give servings like 4-6.")
 
     @property
     def detail(self) -> str | None:
         return self.cuisine
 
+    def scale_for(self, servings: float) -> float:
+        """The factor for the ingredients. Within the recipe's range of servings, it is 1."""
+        return servings / min(max(servings, self.servings), self.servings_up_to or self.servings)
+
+
+class UpdatedRecipe(Recipe, frozen=True):
+    dropped: dict[str, Any] | UnsetType = UNSET
+    """The list entries and notes that the recipe lost."""
+
+
+def _with_range(given: dict[str, Any]) -> dict[str, Any]:
+    if "servings" not in given:
+        return given
+    servings, up_to = servings_range(given["servings"])
+    return {"servings_up_to": up_to} | given | {"servings": servings}
+
 
 REFERENCES["recipe"] = Recipe
 READERS[Recipe, "ingredients"] = ingredients
+REVISERS[Recipe] = lambda rows, recipe, changes: _with_range(changes)
 
 
 class Recipes(Struct):
@@ -46,7 +76,7 @@ class Recipes(Struct):
 def add_recipe(
     memory: Memory,
     name: str,
-    servings: Servings,
+    servings: GivenServings,
     ingredients: Lines,
     instructions: list[str] | None = None,
     cuisine: str | None = None,
@@ -54,10 +84,10 @@ def add_recipe(
     minutes: Minutes | None = None,
     notes: str | None = None,
 ) -> Recipe:
-    """Record a recipe, with its ingredients for that many servings."""
+    """Record a recipe, with its ingredients for that many servings. Check any warning."""
     how = {"servings": servings, "ingredients": ingredients, "instructions": instructions}
     about = {"cuisine": cuisine, "tags": tags, "minutes": minutes, "notes": notes}
-    return add(memory, "add_recipe", Recipe, name=name, **how, **about)
+    return add(memory, "add_recipe", Recipe, name=name, **_with_range(how), **about)
 
 
 @plugin.operation("reads", "GET /recipes", toolset="meals")
@@ -76,14 +106,16 @@ def search_recipes(
             for each in rows.all(Recipe)
             if contains(query, each.name, each.cuisine, *each.tags)
             and contains(cuisine, each.cuisine)
-            and among(tag, each.tags)
+            and (not tag or stems(tag) in map(stems, each.tags))
             and (not ingredient or any(is_called(it, ingredient) for it in each.ingredients))
         ]
     return Recipes(sorted(found, key=lambda each: folded(each.name))[:limit], len(found))
 
 
 @plugin.operation("alters", "PATCH /recipes/{recipe}", toolset="meals")
-def update_recipe(memory: Memory, recipe: Named, changes: Changes) -> Recipe:
-    """Change the fields that add_recipe takes. A list replaces the whole list."""
+def update_recipe(memory: Memory, recipe: Named, changes: Changes) -> UpdatedRecipe:
+    """Change the fields that add_recipe takes. Changing servings does not scale the ingredients."""
     with plugin.change(memory, "update_recipe") as rows:
-        return update_record(rows, find_one(rows, Recipe, recipe), changes)
+        before = find_one(rows, Recipe, recipe)
+        reply = update_reply(rows, before, update_record(rows, before, changes))
+    return convert(reply, UpdatedRecipe)
