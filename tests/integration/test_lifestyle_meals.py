@@ -46,6 +46,9 @@ def test_a_line_gives_its_amount_and_what_to_buy(read):
         "3 tbsp butter melted": (3, "tbsp", "butter"),
         "spaghetti 200g": (200, "g", "spaghetti"),
         "leeks: 2 stalks, washed": (2, "stalk", "leeks"),
+        "poppy seeds 2 tsp": (2, "tsp", "poppy seeds"),
+        "2 (5-ounce cans) tuna": (10, "oz", "tuna"),
+        "2 whole cloves garlic": (2, "clove", "garlic"),
         "eggs x3": (3, None, "eggs"),
         "Juice of 1 lemon": (1, None, "lemon"),
         "Grated zest and juice of half a lime": (0.5, None, "lime"),
@@ -92,6 +95,7 @@ def test_an_unclear_line_is_kept_as_written_and_says_so(read):
         "75 g pasta per person",
         "3 cm ginger",
         "Eggs 3",
+        "1 head, small lettuce",
         "stock, about 2 cups",
     ]
     for line, found in zip(lines, read(*lines), strict=True):

@@ -39,12 +39,14 @@ _PART_OF = _pattern(
 _AMOUNT_LAST = _pattern(r"([^\d(]+?)( ?[:,=(-] ?| ?[x×] ?(?<![a-z]x)(?<![a-z]x )| )(\d.*)")
 _SIZE = _pattern(
     r"(?:(?:extra|very)[ -])?(?:large|medium|med|lg|small|big|jumbo|heap(?:ed|ing)|level|scant"
-    r"|rounded|generous|good|thick|thin|thumb)(?:[ -]sized?)?(?:,? (?:to |or )?|-to-|-(?=[lms]))"
+    r"|rounded|generous|good|thick|thin|thumb|whole(?= \w+ (?:of )?garlic| garlic))"
+    r"(?:[ -]sized?)?(?:,? (?:to |or )?|-to-|-(?=[lms]))"
 )
 _LENGTH = (
     rf"(?:{NUMBER})(?: ?(?:x|-|to|by) ?(?:{NUMBER}))?[ -]*(?:inch(?:es)?\b|in\b|cm\b|mm\b|[\"”])"
 )
 _LEADING_LENGTH = _pattern(rf"{_LENGTH}(?:/{_LENGTH})?(?:[ -](?:thick|long|wide))?\.? ?")
+_BRACKETED_CONTAINER = _pattern(rf"^(\([^()]+) ((?:{'|'.join(units.CONTAINERS)})s?)\)")
 # Numbers that belong to a product's name.
 _NAMING = _pattern(
     rf"{_LENGTH}|[\d./-]+ ?%|\b00+\b|\b\d+[ -](?:spice|grain|up|bean|cheese|minute)\b|\b7up"
@@ -138,7 +140,8 @@ def _amount_first(text: str, notes: list[str]) -> str:
     if roughly := re.match(_ROUGHLY, text, re.IGNORECASE):
         notes.append(roughly[0].strip(": "))
         text = text[roughly.end() :]
-    if (part := _PART_OF.fullmatch(text)) and in_digits(part[2])[0].isdigit():
+    part = _PART_OF.fullmatch(text)
+    if part and _names_a_whole(part[2]):
         notes.append(part[1].lower())
         text = part[2]
     text = in_digits(text)
@@ -151,6 +154,12 @@ def _amount_first(text: str, notes: list[str]) -> str:
         if is_marked and re.match(r"$| ?[,(]", after) and "," not in last[1]:
             return f"{amount} {last[1]}{after}"
     return text
+
+
+def _names_a_whole(text: str) -> bool:
+    """True for the end of "seeds of 1 pod", and false for that of "chia seeds 1 cup"."""
+    quantity, rest = split_quantity(in_digits(text))
+    return bool(quantity and split_name(units.split_unit(rest)[1])[0])
 
 
 def _with_unit(
@@ -169,6 +178,7 @@ def _with_unit(
         return quantity, (kind, quantity.number), rest
     is_product = bool(re.match(r"[x×] ?\d", text))
     text = _without_sizes(re.sub(r"^(?:[x×](?: |(?=\d))|- ?|each |of (?:an? )?)", "", text), notes)
+    text = _BRACKETED_CONTAINER.sub(r"\1) \2", text)
     size, rest = _leading_size(text)
     written = text[: len(text) - len(rest)].strip("() ")
     rest = _without_sizes(rest, notes)
@@ -234,7 +244,7 @@ def _check(quantity: Quantity | None, name: str, note: str, text: str) -> None:
         raise _UnclearError(_SEVERAL)
     if not quantity and re.search(r"\d", _NAMING.sub("", note)) and _measures(note):
         raise _UnclearError('its amount is in a remark. Write it like "500 g flour"')
-    if only_describes(name):
+    if only_describes(name) or (name.lower().rstrip("s") != "clove" and units.known(name)):
         raise _UnclearError("it seems to name no ingredient")
 
 
