@@ -35,7 +35,7 @@ def run(*arguments, stdin=""):
 
 
 def _main(arguments, variables, files):
-    from thoughtline.interfaces.cli import main
+    from thoughtline.cli import main
 
     os.environ.clear()
     os.environ.update(variables)

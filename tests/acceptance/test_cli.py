@@ -144,7 +144,7 @@ def test_the_verbs_of_the_taxonomy(plain, no_model):
         ("topics snapshots", "100%"),
         ("topics define tools --alt-label kit", "tools is canonical"),
         ("topics promote jobs", "ci:jobs is canonical"),
-        ("history -n 1", "ci:jobs: candidate → canonical"),
+        ("history -n 1", "ci:jobs status: candidate → canonical"),
         ("topics merge cd ci", "migrated: 2"),
         ("topics move ci kit", "tools:ci is a candidate"),
         ("topics rename ci builds", "tools:builds"),

@@ -107,7 +107,15 @@ def answer(
 def unavailable(error: Exception) -> str:
     """The line for a hook that has failed. An unexpected error's text could quote the prompt."""
     cause = error if isinstance(error, ThoughtlineError | OSError) else type(error).__name__
-    return f"Thoughtline is not available. {cause}"
+    return _printable(f"Thoughtline is not available. {cause}")
+
+
+def encoded(reply: dict[str, Any] | None) -> bytes:
+    return msgspec.json.encode(reply) + b"\n" if reply else b""
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def _start(
@@ -153,7 +161,7 @@ def _query(prompt: str, settings: Settings) -> str:
 
     if settings.mask_secrets:
         prompt = mask(prompt[: 10 * MAX_QUERY], set())
-    return "".join(c if c.isprintable() else " " for c in prompt[:MAX_QUERY])
+    return _printable(prompt[:MAX_QUERY])
 
 
 def _known(event: Event, state: SessionState) -> Known:

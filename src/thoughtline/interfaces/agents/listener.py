@@ -7,14 +7,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from thoughtline.interfaces.agents import relay
 from thoughtline.interfaces.agents.backend import Backend
 from thoughtline.interfaces.agents.events import PROMPT, read_event
-from thoughtline.interfaces.agents.hooks import answer, unavailable
+from thoughtline.interfaces.agents.hooks import answer, encoded, unavailable
+from thoughtline.interfaces.options import settings_in
 from thoughtline.settings import AGENT_CHILD, Settings, load_settings
 
 _OWN_SETTINGS = (
@@ -24,14 +24,9 @@ _OWN_SETTINGS = (
 """A hook may differ from the server in these. Any other difference could change the answer."""
 _SHARED_VARIABLES = "HOME", "XDG_CONFIG_HOME", "THOUGHTLINE_CONFIG", AGENT_CHILD
 
-Parse = Callable[[list[str]], Mapping[str, Any]]
-"""Turns the arguments after `thoughtline hook` into the settings that they state."""
-
 
 @contextmanager
-def answering_hooks(
-    settings: Settings, parse: Parse, backend: Callable[[Settings], Backend]
-) -> Iterator[None]:
+def answering_hooks(settings: Settings, backend: Callable[[Settings], Backend]) -> Iterator[None]:
     """Listen on a socket of this user's. Where there can be none, hooks do their own work."""
     folder = Path(relay.socket_folder())
     # A hook gives an embedding endpoint less time than the server does, and then uses keywords.
@@ -46,16 +41,14 @@ def answering_hooks(
                 server.bind(str(path))
                 stack.callback(path.unlink, missing_ok=True)
                 server.listen()
-                listener = _Listener(settings, parse, backend)
+                listener = _Listener(settings, backend)
                 threading.Thread(target=listener.serve, args=[server], daemon=True).start()
         yield
 
 
 class _Listener:
-    def __init__(
-        self, settings: Settings, parse: Parse, backend: Callable[[Settings], Backend]
-    ) -> None:
-        self._settings, self._parse, self._backend = settings, parse, backend
+    def __init__(self, settings: Settings, backend: Callable[[Settings], Backend]) -> None:
+        self._settings, self._backend = settings, backend
 
     def serve(self, server: socket.socket) -> None:
         with suppress(OSError):  # The socket was closed.
@@ -68,17 +61,17 @@ class _Listener:
         with suppress(Exception), hook, hook.makefile("rb") as incoming:
             package, arguments, environ, folder, started, payload = marshal.load(incoming)
             event = read_event(payload, environ, Path(folder))
-            if package != relay.PACKAGE or event.name != PROMPT:
+            given = settings_in(arguments)
+            if package != relay.PACKAGE or event.name != PROMPT or given is None:
                 return
-            settings = load_settings(self._parse(arguments), environ)
+            settings = load_settings(given, environ)
             if not self._is_same_memory(settings, environ, folder):
                 return
             hook.sendall(relay.ACCEPT + str(settings.hook_timeout).encode())
             if incoming.read(1) != relay.GO:
                 return
             try:
-                reply = answer(event, settings, started, self._backend)
-                output = msgspec.json.encode(reply) + b"\n" if reply else b"", b""
+                output = encoded(answer(event, settings, started, self._backend)), b""
             except Exception as error:
                 output = b"", f"{unavailable(error)}\n".encode(errors="replace")
             hook.sendall(marshal.dumps(output))

@@ -1,25 +1,34 @@
 """The `Backend` for a store that is open in this process."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
-from thoughtline.memory import Memory, session_of
 from thoughtline.recall.session_context import session_context
 from thoughtline.records import Import, Observation, Thought
 from thoughtline.records.agents import Known, SessionContext
 from thoughtline.registry import derived_data
-from thoughtline.session import open_session
+from thoughtline.session import Session, open_session
 from thoughtline.settings import Settings
+
+if TYPE_CHECKING:
+    from thoughtline.memory import Memory
 
 MAX_EMBEDDED = 2000
 """Embed at most this many of the newest thoughts. A larger backlog is left to a worker."""
 
 
 class LocalBackend:
-    def __init__(self, memory: Memory) -> None:
-        self._memory, self._session = memory, session_of(memory)
+    def __init__(self, session: Session, *, owns_store: bool = False) -> None:
+        self._session, self._owns_store = session, owns_store
+
+    @cached_property
+    def _memory(self) -> "Memory":
+        from thoughtline.memory import Memory  # Imported late, because a prompt does not need it.
+
+        return Memory(self._session)
 
     @classmethod
     def open(cls, settings: Settings, for_hook: bool) -> Self:
@@ -29,7 +38,7 @@ class LocalBackend:
         session = open_session(settings, derived_data)
         if for_hook:
             session.leave_downloads_to_background()
-        return cls(Memory(session, owns_store=True))
+        return cls(session, owns_store=True)
 
     def project(self) -> str:
         return self._memory.project
@@ -54,4 +63,5 @@ class LocalBackend:
         self._memory.backfill(limit=MAX_EMBEDDED, concurrency=concurrency)
 
     def close(self) -> None:
-        self._memory.close()
+        if self._owns_store:
+            self._session.database.close()

@@ -3,8 +3,6 @@
 import os
 import re
 import sys
-import threading
-import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +12,7 @@ from msgspec.structs import replace
 from thoughtline.errors import ThoughtlineError
 from thoughtline.interfaces.cli.app import expose
 from thoughtline.interfaces.cli.parameters import Syntax
-from thoughtline.interfaces.cli.terminal import agrees, print_json, safe, say, warn
+from thoughtline.interfaces.cli.terminal import agrees, safe, say, warn
 
 if TYPE_CHECKING:
     from thoughtline.clients import Setup
@@ -142,41 +140,15 @@ def disconnect(
     return clients.disconnect(client, here=here, dry_run=dry_run)
 
 
-def hook(given: dict[str, Any]) -> dict[str, Any] | None:
+def hook(given: dict[str, Any]) -> None:
     """Answer a client's hook event on standard input. It always exits with 0."""
-    from thoughtline.interfaces.agents.events import START, read_event
-    from thoughtline.interfaces.agents.hooks import answer, unavailable
-    from thoughtline.interfaces.agents.relay import FIRST_TIMEOUT, MAX_PAYLOAD
-    from thoughtline.settings import AGENT_CHILD, load_settings
+    from thoughtline.interfaces.agents.hook_process import run_hook
 
-    if os.environ.get(AGENT_CHILD):  # Observing our own call to the agent would start another.
-        return None
-    event, timer = None, _exit_after(FIRST_TIMEOUT)
-    try:
-        event = read_event(sys.stdin.buffer.read(MAX_PAYLOAD), os.environ)
-        settings = load_settings(given)
-        timer.cancel()
-        timer = _exit_after(settings.hook_timeout)
-        return answer(event, settings, time.time() - time.process_time())
-    except Exception as error:
-        warn(message := unavailable(error))
-        # The user sees this, once in a session, and the model does not.
-        is_start = event and event.name == START
-        return {"systemMessage": message} if is_start else None
-    finally:
-        timer.cancel()
-
-
-def _exit_after(seconds: float) -> threading.Timer:
-    """End the process after this time. That is safe, because a hook only reads the store."""
-    timer = threading.Timer(seconds, os._exit, [0])
-    timer.daemon = True
-    timer.start()
-    return timer
+    run_hook(given)
 
 
 _show_connected = partial(_show, "connected", "is connected already")
 _show_disconnected = partial(_show, "disconnected", "has no entry that connect wrote")
 expose("connect", connect, _show_connected, syntax={"llm": Syntax("--llm/--no-llm")}, opens=False)
 expose("disconnect", disconnect, _show_disconnected, opens=False)
-expose("hook", hook, print_json, opens=False)
+expose("hook", hook, opens=False)

@@ -8,18 +8,13 @@ from typing import Any
 
 import click
 
-from thoughtline.errors import InvalidInput, shown
+from thoughtline.errors import shown
 from thoughtline.interfaces.cli.parameters import SYNTAX, Syntax, to_click
 from thoughtline.interfaces.cli.terminal import confirm, print_json, progress_bars, warn
+from thoughtline.interfaces.options import SHARED_OPTIONS, stated_settings
 from thoughtline.memory import Memory, store_of
 from thoughtline.operations.declaration import Declaration, Parameter
 
-SHARED_OPTIONS = [
-    click.Option(["--db"], metavar="PATH|URL", help="The store."),
-    click.Option(["--project"], help="Default: this git repository."),
-    click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON."),
-    click.Option(["--set", "settings"], multiple=True, metavar="NAME=VALUE", help="Any setting."),
-]
 _EMBED_AT_ONCE = "recall", "context", "capture", "ask"
 """These verbs load the model while they open the store."""
 _YES = Parameter("yes", bool, False, "Do not ask.")
@@ -127,7 +122,7 @@ def build_command(
     def callback(
         db: str | None, project: str | None, as_json: bool, settings: Sequence[str], **given: Any
     ) -> None:
-        stated = _stated(db, project, settings)
+        stated = stated_settings(db, project, settings)
         if opens and name in _EMBED_AT_ONCE:
             from thoughtline.models.embedder import preload_embedder
             from thoughtline.settings import load_settings
@@ -171,21 +166,3 @@ def _warn_if_empty(memory: Memory) -> None:
     session = store_of(memory)
     if not session.lacks_project and (notice := empty_project_notice(session)):
         warn(f"{notice} Choose one with --project.")
-
-
-def settings_in(verb: str, arguments: list[str]) -> dict[str, str]:
-    """The settings that a verb's arguments state."""
-    given = app.commands[verb].make_context(verb, arguments).params
-    return _stated(given["db"], given["project"], given["settings"])
-
-
-def _stated(db: str | None, project: str | None, assignments: Sequence[str]) -> dict[str, str]:
-    """The settings that the shared options give."""
-    settings = {}
-    for assignment in assignments:
-        name, equals, value = assignment.partition("=")
-        if not equals:
-            raise InvalidInput(f"--set cannot be {shown(assignment)}. Write it like threads=2.")
-        settings[name.strip().replace("-", "_")] = value
-    flags = {"db": db, "project": project}
-    return settings | {name: value for name, value in flags.items() if value is not None}

@@ -6,12 +6,11 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 from thoughtline.errors import InvalidInput
-from thoughtline.interfaces.cli.app import expose, open_memory, settings_in
+from thoughtline.interfaces.cli.app import expose, open_memory
 from thoughtline.interfaces.cli.terminal import warn
-from thoughtline.memory import Memory
+from thoughtline.memory import Memory, store_of
 from thoughtline.settings import Settings, load_settings
 from thoughtline.telemetry import exporting
 
@@ -21,11 +20,10 @@ def mcp(given: dict[str, str]) -> None:
     from thoughtline.interfaces.agents.backend import Backend, prompt_backend
     from thoughtline.interfaces.agents.listener import answering_hooks
 
-    parse = partial(settings_in, "hook")
     if (settings := load_settings(given)).server_url:
         from thoughtline.interfaces.mcp.proxy import serve_proxy
 
-        with answering_hooks(settings, parse, prompt_backend):
+        with answering_hooks(settings, prompt_backend):
             serve_proxy(settings)
         return
     with open_memory(given) as memory, exporting():
@@ -33,10 +31,10 @@ def mcp(given: dict[str, str]) -> None:
         from thoughtline.interfaces.mcp.server import serve_stdio
 
         def backend(hook: Settings) -> Backend:
-            return LocalBackend(memory.using(project=hook.project))
+            return LocalBackend(store_of(memory).using(hook.project, None))
 
         memory.warm_up()
-        with answering_hooks(settings, parse, backend):
+        with answering_hooks(settings, backend):
             serve_stdio(memory)
 
 
