@@ -59,6 +59,12 @@ def week(call, day, *names, **options):
         "Thurs., Jan. 7th, 2027": "2027-01-07",
         "Thursday 5 November": "2026-11-05",
         "the 3rd of March": "2027-03-03",
+        "the 15th": "2027-01-15",
+        "4 business days": "2027-01-04",
+        "tomorrow morning": "2026-12-30",
+        "tomorrow at 5": "2026-12-30",
+        "25. 3. 2027": "2027-03-25",
+        "2027-03-05 10:00 CET": "2027-03-05",
         "1/15": "2027-01-15",
         "15.1.27": "2027-01-15",
         "05-Mar-2027": "2027-03-05",
@@ -142,7 +148,14 @@ def test_a_start_and_an_end_explain_each_other(module, start, end, expected):
         ({"repeat": "monthly", "weekdays": ["1st thu", "3rd thu"]}, "the first and third Thursday"),
         ({"repeat": "daily", "until": "March 2027"}, "until Wednesday 31 March 2027"),
         ({"date": "1 Sept 2027", "repeat": "daily", "until": "June"}, "until Friday 30 June 2028"),
-        ({"date": "friday", "start_time": "10pm", "end_time": "6am"}, "to 06:00 the next day"),
+        ({"date": "friday", "start_time": "10pm", "end_time": "6am"}, "to 6:00am the next day"),
+        ({"date": "this weekend"}, "Saturday 2 January 2027 to Sunday 3 January 2027"),
+        ({"date": "12 Jan", "end_date": "the 14th"}, "to Thursday 14 January 2027"),
+        ({"date": "friday to sunday", "repeat": "fortnightly"}, "to Sunday 3 January 2027"),
+        ({"date": "4-8 January", "repeat": "daily"}, "until Friday 8 January 2027"),
+        ({"date": "4 Jan - 26 March", "weekdays": ["mon"]}, "until Friday 26 March 2027"),
+        ({"repeat": "monthly on the 25th"}, "on day 25, from Monday 25 January 2027"),
+        ({"date": "last day of the month"}, "on its last day, from Thursday 31 December 2026"),
     ],
 )
 def test_an_activity_says_what_was_understood(call, given, when):
@@ -191,13 +204,15 @@ def test_exceptions_accumulate_and_can_be_removed(call, change):
     with pytest.raises(InvalidInput, match="skipped already"):
         change(swim, except_on=["2 March"])
     assert change(swim, except_on={"remove": "February"})["except_on"] == ["2027-03-02"]
+    with pytest.raises(InvalidInput, match="move to that weekday"):
+        change(swim, date="sunday")
     assert change(swim, weekdays={"add": "thursdays"})["weekdays"] == ["tuesday", "thursday"]
 
 
 def test_moving_a_start_past_the_end_keeps_the_length(call, change):
     lesson = call("add_activity", title="Piano", date="friday", start_time="4pm", end_time="4:45")
-    assert change(lesson, start_time="5:30pm")["when"].endswith("17:30 to 18:15")
-    assert change(lesson, end_time="6:30")["when"].endswith("17:30 to 18:30")
+    assert change(lesson, start_time="5:30pm")["when"].endswith("5:30pm to 6:15pm")
+    assert change(lesson, end_time="6:30")["when"].endswith("5:30pm to 6:30pm")
 
 
 def test_a_trip_shows_on_each_day_and_moves_whole(call, change):

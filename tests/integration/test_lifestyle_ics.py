@@ -154,6 +154,24 @@ def test_the_command_reads_and_writes_files(lifestyle_operations, plain, monkeyp
 
     monkeypatch.setenv("THOUGHTLINE_EMBEDDING_MODEL", "none")
     Path("school.ics").write_bytes(calendar(f"{START}|LOCATION:Café").encode("utf-8-sig"))
-    assert "Choir: Tuesday 2 March 2027, 16:00" in run("import_calendar", "school.ics").stdout
+    assert "Choir: Tuesday 2 March 2027, 4:00pm" in run("import_calendar", "school.ics").stdout
     written = run("export_calendar").stdout_bytes
     assert written.startswith(b"BEGIN:VCALENDAR\r\n") and "Café".encode() in written
+
+
+def test_a_files_own_zone_does_not_leak_into_the_next_import(lifestyle_tool):
+    for head, hour in [(OWN_ZONE, "15"), (OWN_ZONE.replace(":+01", ":+05"), "11")]:
+        text = calendar("DTSTART;TZID=Office time:20270302T160000", head=head)
+        lifestyle_tool("import_calendar", ics=text, timezone="UTC")
+        assert starts(lifestyle_tool) == f"03-02T{hour}:00"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r", " \r\n"])
+def test_line_endings_do_not_matter(lifestyle_tool, ending):
+    text = calendar(f"{START}|LOCATION:Town | hall").replace("\r\n", ending)
+    lifestyle_tool("import_calendar", ics=text)
+    (found,) = spring(lifestyle_tool)
+    assert (found["start"][:16], found["location"].split()) == (
+        "2027-03-02T16:00",
+        ["Town", "hall"],
+    )

@@ -11,6 +11,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Literal, NamedTuple, get_args
 
 from dateutil.relativedelta import relativedelta
+from dateutil.rrule import DAILY, rrule
 
 from thoughtline import InvalidInput
 from thoughtline.plugin import parse_day
@@ -42,7 +43,8 @@ _LEAP_YEARS_APART = 8
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h](\d\d)(?::00)?)? ?(?:([ap])\.?m\.?)?")
 _TIME = re.compile(
     r"(?:\bat )?(?:(?<![-+:\d])\d\d?(?::\d\d){1,2}(?: ?[ap]\.?m\b\.?)?"
-    r"|\b\d\d?(?:\.\d\d)? ?[ap]\.?m\b\.?|\bnoon\b)(?: ?(?:z|utc|gmt|[-+]\d\d:?\d\d)$)?",
+    r"|\b\d\d?(?:\.\d\d)? ?[ap]\.?m\b\.?|\bnoon\b|(?<=\bat )\d\d?$)"
+    r"(?: ?(?:z|utc|gmt|(?!oct|sat)[a-z]{2}t|[a-z]{2}[ds]t|[-+]\d\d:?\d\d)$)?",
     re.IGNORECASE,
 )
 _NEARBY = {"day before yesterday": -2, "yesterday": -1, "tomorrow": 1, "day after tomorrow": 2}
@@ -74,7 +76,7 @@ _WRITTEN = [
         r"(?P<month>\d\d?)/(?P<year>\d{4})",
     )
 ]
-_NUMERIC = re.compile(rf"(\d\d?)([-/.])(\d\d?)(?:\2{_YEAR}|\.)?")
+_NUMERIC = re.compile(rf"(\d\d?)([-/]|\. ?| (?=\d\d? \d{{4}}))(\d\d?)(?:\2{_YEAR}|\.)?")
 
 
 class Written(NamedTuple):
@@ -170,13 +172,21 @@ def extent(given: object, name: str, way: int = 1, since: date | None = None) ->
 def normalised(given: object) -> str:
     """Lower-case text without a time of day, commas, articles or a leading "on"."""
     text = _TIME.sub(" ", str(given)[: 2 * MAX_TEXT].lower())
-    return " ".join(re.sub(r",|\bthe\b|^\s*(?:on|by)\b", " ", text).split())
+    text = re.sub(r"^\s*this (?=morning|afternoon|evening)", "today ", text)
+    filler = r",|\b(?:in the )?(?:morning|afternoon|evening)\b|\bthe\b|^\s*(?:on|by)\b|\.\s*$"
+    return " ".join(re.sub(filler, " ", text).split())
 
 
 def weekday(text: str) -> int | None:
     """The weekday's number (Monday is 0), from at least its first three letters or its plural."""
     start = text.strip().lower().rstrip(".")
     return _position(start.removesuffix("s") if start[3:] else start, WEEKDAYS)
+
+
+def ordinal(text: str) -> int | None:
+    """The day of a month that a word such as "15th" names."""
+    parts = re.fullmatch(r"([1-9]|[12]\d|3[01])(?:st|nd|rd|th)", text)
+    return int(parts[1]) if parts else None
 
 
 def written(text: str, name: str, way: int = 1) -> Written | None:
@@ -246,9 +256,23 @@ def _relative(text: str, name: str, way: int, since: date | None) -> date | None
             return today() + _UNITS[unit] * _WHICH[which]
         if unit == "week" and (number := weekday((before or "") + (after or ""))) is not None:
             return today() + timedelta(7 * _WHICH[which] + number - today().weekday())
-    if re.fullmatch(r"(?:in )?\w+ (?:hour|minute)s?(?: ago)?", text):
-        return parse_day(text, name)
-    return _by_offset(text, name, way, since) or _by_weekday(text, name, way)
+    if parts := re.fullmatch(r"(?:in )?(\d{1,3}) (?:business|working) days?", text):
+        start = datetime.combine(today() + timedelta(1), time())
+        return rrule(DAILY, start, byweekday=range(5))[max(int(parts[1]) - 1, 0)].date()
+    if (number := ordinal(text)) is not None:
+        return _by_day_of_month(number, way, since)
+    if found := _by_offset(text, name, way, since) or _by_weekday(text, name, way):
+        return found
+    length = r"[\w.]+ (?:minute|hour|day|week)s?"  # Such as "1.5 weeks" or "twenty days".
+    return parse_day(text, name) if re.fullmatch(f"in {length}|{length} ago", text) else None
+
+
+def _by_day_of_month(number: int, way: int, since: date | None) -> date:
+    """The next day with that number, or the last if `way` is -1."""
+    found = max(today(), since or date.min)
+    while found.day != number:
+        found += timedelta(way or 1)
+    return found
 
 
 def _by_offset(text: str, name: str, way: int, since: date | None) -> date | None:

@@ -29,6 +29,7 @@ Pattern = Annotated[
     Meta(description="daily, weekly, monthly, yearly, or such as 'first Thursday of the month'."),
 ]
 
+_EVERYONE = "everyone", "everybody", "whole family", "the whole family"
 _MAX_ZONE_SHIFT = dt.timedelta(2)
 
 
@@ -115,7 +116,7 @@ def add_activity(
     fields |= {"title": title, "type": type, "location": location, "notes": notes}
     with plugin.change(memory, "add_activity") as rows:
         activity = parse_record(rows, Activity, fields | named_members(rows, member, members))
-        if (not date or is_pattern(date)) and (activity.nth or activity.every > 1):
+        if (not date or is_pattern(date)) and (activity.nth or activity.rule or activity.every > 1):
             # Count the weeks or months from the first such day, and not from today.
             activity = replace(replace(activity, every=1).from_first_day(), every=activity.every)
         return rows.add(_happening(activity))
@@ -123,12 +124,12 @@ def add_activity(
 
 def update_activity(rows: Rows, activity: Activity, changes: Mapping[str, Any]) -> Activity:
     if "rule" in changes:
-        raise InvalidInput("rule comes from an imported file. To replace it, give repeat.")
+        raise InvalidInput("rule cannot be changed directly. Give repeat.")
     fields = parse_timing(changes, activity)
     if names := sorted(fields.keys() & {"member", "member_id", "members", "member_ids"}):
         named = [fields.pop(name) for name in names]
         if isinstance(edit := named[0], dict):
-            before = activity.participants or [each.id for each in rows.all(Member)]
+            before = [each.id for each in rows.all(Member) if activity.concerns(each.id)]
             named[0] = edited(before, edit, "members", lambda who, _: _member_ids(rows, who))
         fields |= named_members(rows, *named)
     return _happening(update_record(rows, activity, fields))
@@ -158,6 +159,8 @@ def named_members(rows: Rows, *given: object) -> dict[str, Any]:
 def _member_ids(rows: Rows, *given: object) -> list[str]:
     """The members for names, lists of names, and texts such as "Emma and Leo"."""
     texts = [each for one in given for each in (one if isinstance(one, list) else [one]) if each]
+    if len(texts) == 1 and str(texts[0]).strip().lower() in _EVERYONE:
+        return []
     ids = []
     for text in filter(str.strip, map(str, texts)):
         try:

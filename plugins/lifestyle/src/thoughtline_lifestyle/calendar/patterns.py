@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from thoughtline import InvalidInput
-from thoughtline_lifestyle.days import NUMBERS, WEEKDAYS, question, weekday
+from thoughtline_lifestyle.days import NUMBERS, WEEKDAYS, ordinal, question, weekday
 
 ORDINALS = {1: "first", 2: "second", 3: "third", 4: "fourth", 5: "fifth", -1: "last"}
+SHORTEST_MONTH = 28
 UNITS = {"daily": "day", "weekly": "week", "monthly": "month", "yearly": "year"}
 
 _NTH = {word: n for n, word in ORDINALS.items()} | {
@@ -27,14 +28,16 @@ _TO = {"-", "\u2013", "to", "through", "thru"}
 
 def is_pattern(text: object) -> bool:
     """True if the text, given as a date, says how something repeats."""
-    signs = r"\b(?:every|each)\b|days\s*$(?<![\d ]days)|day of (?:the|a) month"
+    signs = r"\b(?:every|each)\b|days\s*$(?<![\d ]days)|(?<!end) of (?:the|a) month"
     return bool(re.search(signs, str(text).lower()))
 
 
 def pattern(given: object, name: str) -> dict[str, Any]:
-    """Those of the fields `repeat`, `every`, `weekdays` and `nth` that the text states."""
+    """Those of the fields `repeat`, `every`, `weekdays`, `nth` and `rule` that the text states."""
     text = ", ".join(map(str, given)) if isinstance(given, list) else str(given)
     words = _WORDS.findall(text.lower().replace("bi-", "bi"))
+    if rule := _day_of_month([word for word in words if word not in _FILLERS]):
+        return {"repeat": "monthly", "rule": rule}
     found: dict[str, Any] = {}
     days: list[int] = []
     nth: list[int] = []
@@ -74,6 +77,22 @@ def pattern(given: object, name: str) -> dict[str, Any]:
     if not (days or "repeat" in found):
         raise _unclear(name, text)
     return found
+
+
+def month_day_rule(number: int) -> str:
+    """The iCalendar rule for that day of each month, or for the last day of a shorter month."""
+    if number <= SHORTEST_MONTH:
+        return f"BYMONTHDAY={number}"
+    return f"BYMONTHDAY={','.join(map(str, range(SHORTEST_MONTH, number + 1)))};BYSETPOS=-1"
+
+
+def _day_of_month(words: list[str]) -> str | None:
+    """The rule for "25th of the month" or "last day of each month"."""
+    rest = [word for word in words if word not in ("month", "monthly", "day")]
+    if len(rest) != 1 or not {"month", "monthly"} & {*words}:
+        return None
+    number = {"first": 1, "last": -1, "end": -1}.get(rest[0]) or ordinal(rest[0])
+    return month_day_rule(number) if number else None
 
 
 def _unclear(name: str, text: str) -> InvalidInput:

@@ -4,14 +4,26 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, timedelta
+from itertools import count
 
 from dateutil.relativedelta import relativedelta
 
 from thoughtline import InvalidInput
-from thoughtline_lifestyle.days import day, extent, normalised, spoken, weekday, written
+from thoughtline_lifestyle.days import (
+    day,
+    extent,
+    normalised,
+    ordinal,
+    question,
+    spoken,
+    today,
+    weekday,
+    written,
+)
 
 MAX_DAYS = 366
 
+_SATURDAY = 5
 _TO = re.compile(r" (?:to|until|till|through|thru|-) | ?(?:[\u2013\u2014]|\.\.) ?|(?<=-\d\d)/")
 _DAY_ALONE = re.compile(r"(?:[a-z]+\.? )?\d\d?(?:st|nd|rd|th|\.)?")
 _NUMBER = re.compile(r"\b\d\d?(?:st|nd|rd|th|\.)?(?!\d)")
@@ -20,6 +32,11 @@ _NUMBER = re.compile(r"\b\d\d?(?:st|nd|rd|th|\.)?(?!\d)")
 def ends(given: object) -> tuple[str, str] | None:
     """The two ends of a range, each with the month that they share. None if it is no range."""
     text = normalised(given).removeprefix("from ")
+    if parts := re.fullmatch(r"(?:(this|next|last) )?weekend", text):
+        if parts[1] == "next" and today().weekday() < _SATURDAY:
+            coming = today() + relativedelta(weekday=_SATURDAY)
+            raise question("date", text, [f"that from {coming + timedelta(n)}" for n in (0, 7)])
+        return f"saturday {parts[1] or 'this'} week", "sunday"
     sides = _TO.split(text)
     if len(sides) == 1 and not re.fullmatch(r"\d+-\w+", text):
         sides = text.split("-")
@@ -57,6 +74,8 @@ def end_of(first: date, given: object, name: str) -> date:
     text = normalised(given)
     if (number := weekday(text)) is not None:
         return first + relativedelta(weekday=number)
+    if (number := ordinal(text)) is not None:
+        return next(each for n in count() if (each := first + timedelta(n)).day == number)
     if (parts := written(_bare(text), name)) and not parts.year and parts.month >= first.month:
         with suppress(InvalidInput):
             return extent(f"{text} {first.year}", name)[1]

@@ -14,7 +14,7 @@ from tzlocal import get_localzone_name
 
 from thoughtline import InvalidInput
 from thoughtline.plugin import Record
-from thoughtline_lifestyle.calendar.patterns import ORDINALS, UNITS
+from thoughtline_lifestyle.calendar.patterns import ORDINALS, SHORTEST_MONTH, UNITS, month_day_rule
 from thoughtline_lifestyle.calendar.periods import MAX_DAYS, spoken_runs
 from thoughtline_lifestyle.days import Weekday, spoken
 
@@ -22,7 +22,8 @@ Repeat = Literal["daily", "weekly", "monthly", "yearly"]
 MAX_EVERY = 1000
 Every = Annotated[int, Meta(ge=1, le=MAX_EVERY)]
 
-_SHORTEST_MONTH = 28
+_MONTH_DAYS = {month_day_rule(n): f"day {n}" for n in range(1, 32)}
+_MONTH_DAYS[month_day_rule(-1)] = "its last day"
 
 
 class Timing(Record, frozen=True, kw_only=True):
@@ -41,7 +42,7 @@ class Timing(Record, frozen=True, kw_only=True):
     nth: list[int] = []
     """Which of the month's `weekdays`: 1 to 5, or -1 for the last."""
     rule: str | None = None
-    """The BY parts of an imported iCalendar rule that `weekdays` and `nth` cannot express."""
+    """The BY parts of an iCalendar rule that `weekdays` and `nth` cannot express."""
     until: dt.date | None = None
     except_on: list[dt.date] = []
 
@@ -85,11 +86,9 @@ class Timing(Record, frozen=True, kw_only=True):
         elif self.weekdays:
             days = (f"{n or ''}{day[:2]}" for n in self.nth or [0] for day in self.weekdays)
             parts.append(f"BYDAY={','.join(days)}")
-        elif self.repeat in ("monthly", "yearly") and self.date.day > _SHORTEST_MONTH:
-            # In a month that is too short, use its last day.
-            numbers = ",".join(map(str, range(_SHORTEST_MONTH, self.date.day + 1)))
+        elif self.repeat in ("monthly", "yearly") and self.date.day > SHORTEST_MONTH:
             parts += [f"BYMONTH={self.date.month}"] * (self.repeat == "yearly")
-            parts += [f"BYMONTHDAY={numbers}", "BYSETPOS=-1"]
+            parts.append(month_day_rule(self.date.day))
         return ";".join(parts).upper()
 
     def all_days(self) -> Iterator[dt.date]:
@@ -123,13 +122,14 @@ class Timing(Record, frozen=True, kw_only=True):
         return start, max(start, self._at(day + later, self.end_time))
 
     def _in_words(self) -> str:
-        start, end = (f"{at:%H:%M}" if at else "" for at in (self.start_time, self.end_time))
+        start, end = (_spoken_time(at) if at else "" for at in (self.start_time, self.end_time))
+        overnight = bool(self.start_time and self.end_time and self.end_time < self.start_time)
         if self.end_date:
             first = f"{spoken(self.date)} {start}".strip()
             days, times = f"{first} to {spoken(self.end_date)} {end}".strip(), ""
         else:
             days = spoken(self.date)
-            times = f"{start} to {end}" + " the next day" * (end < start) if end else start
+            times = f"{start} to {end}" + " the next day" * overnight if end else start
         if not self.repeat:
             return ", ".join(filter(None, [days, times]))
         parts = [
@@ -144,6 +144,8 @@ class Timing(Record, frozen=True, kw_only=True):
     def _pattern_in_words(self) -> str:
         unit = UNITS[self.repeat or ""]
         every = f"Every {self.every} {unit}s" if self.every > 1 else f"Every {unit}"
+        if self.rule in _MONTH_DAYS and self.repeat == "monthly":
+            return f"{every} on {_MONTH_DAYS[self.rule]}"
         if self.rule:
             return f"{every} ({self.rule})"
         which = f"the {' and '.join(ORDINALS[n] for n in self.nth)} " if self.nth else ""
@@ -154,6 +156,11 @@ class Timing(Record, frozen=True, kw_only=True):
         """Localise a time. One inside a daylight-saving gap moves forward by the gap's length."""
         zone = ZoneInfo(self.timezone)
         return dt.datetime.combine(day, time, zone).astimezone(dt.UTC).astimezone(zone)
+
+
+def _spoken_time(at: dt.time) -> str:
+    """With am or pm, so that a "7:30" that was meant for the evening stands out."""
+    return f"{at.hour % 12 or 12}:{at.minute:02}{'am' if at.hour < 12 else 'pm'}"
 
 
 def zone_name(given: object, name: str) -> str:

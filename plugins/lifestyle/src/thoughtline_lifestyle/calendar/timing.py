@@ -13,10 +13,11 @@ from thoughtline_lifestyle.calendar.hours import after, hours, length
 from thoughtline_lifestyle.calendar.patterns import is_pattern, pattern
 from thoughtline_lifestyle.calendar.periods import each_day, end_of, one_or_several, spoken_runs
 from thoughtline_lifestyle.calendar.recurrence import Timing
-from thoughtline_lifestyle.days import WEEKDAYS, has_time, last_day, question, today
+from thoughtline_lifestyle.days import WEEKDAYS, has_time, last_day, question, today, weekday
 from thoughtline_lifestyle.patches import edited
 
 _NO_REPEAT: dict[str, Any] = {"every": 1, "weekdays": [], "nth": [], "rule": None}
+_FEWEST_DAYS_APART = {"daily": 1, "weekly": 7, "monthly": 28, "yearly": 365}
 _ONCE = {"once", "never", "none", "no"}
 
 
@@ -38,6 +39,7 @@ def parse_timing(given: Mapping[str, Any], old: Timing | None = None) -> dict[st
     if not old and fields.get("repeat") and not fields.get("date"):
         fields["date"] = today()
     fields |= _dates(fields, old)
+    fields |= _run_as_until(fields, old)
     fields |= _hours(fields, old)
     if start := fields.get("date") or (old and old.date):
         if fields.get("until"):
@@ -89,6 +91,12 @@ def _dates(fields: Mapping[str, Any], old: Timing | None) -> dict[str, Any]:
     if fields.get("date"):
         start, last = one_or_several(fields["date"], "date")
         found["date"] = start
+        kept = fields.get("weekdays", old and old.weekdays)
+        if old and kept and weekday(str(fields["date"])) not in (None, *map(weekday, kept)):
+            raise InvalidInput(
+                f"It repeats on {', '.join(kept)}. Should it move to that weekday? Then change"
+                f" weekdays. Or should it start on {start}? Then give that date."
+            )
         if last and fields.get("end_date"):
             raise InvalidInput("date is a range, and end_date is given too. Leave one out.")
         if last:
@@ -100,6 +108,22 @@ def _dates(fields: Mapping[str, Any], old: Timing | None) -> dict[str, Any]:
     if found.get("end_date") == start and start:
         found["end_date"] = None
     return found
+
+
+def _run_as_until(fields: Mapping[str, Any], old: Timing | None) -> dict[str, Any]:
+    """A run of days in which the activity repeats is its season, and not one long occurrence."""
+    names = "date", "end_date", "repeat", "every", "weekdays", "until"
+    first, last, repeat, every, weekdays, until = (
+        fields.get(name, getattr(old, name, None)) for name in names
+    )
+    if not (first and last and repeat and fields.keys() & {*names}):
+        return {}
+    apart = _FEWEST_DAYS_APART[repeat] * (every if isinstance(every, int) else 1)
+    if len(weekdays or ()) < 2 and (last - first).days < apart:
+        return {}
+    if until:
+        raise InvalidInput(f"It repeats before its end on {last}. Give that or until, not both.")
+    return {"end_date": None, "until": last}
 
 
 def _hours(fields: Mapping[str, Any], old: Timing | None) -> dict[str, Any]:

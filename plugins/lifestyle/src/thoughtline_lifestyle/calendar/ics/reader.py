@@ -7,6 +7,7 @@ rule. An event that cannot be kept faithfully is left out whole, with the reason
 import datetime as dt
 import hashlib
 import re
+import threading
 import warnings
 from collections import Counter, defaultdict
 from itertools import islice, takewhile
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 from dateutil.rrule import rrulestr
-from icalendar import Calendar, Component
+from icalendar import Calendar, Component, use_zoneinfo
 from msgspec.structs import replace
 
 from thoughtline import InvalidInput
@@ -31,9 +32,14 @@ _BY_DAY = {"BYDAY", "BYMONTHDAY", "BYYEARDAY", "BYWEEKNO", "BYMONTH", "BYSETPOS"
 _NOT_EVENTS = {"VTODO": "to-do", "VJOURNAL": "journal entry", "VFREEBUSY": "free/busy list"}
 _ESSENTIAL = re.compile(r"DTSTART|DTEND|DURATION|RRULE|RDATE|EXDATE|RECURRENCE-ID|STATUS|SUMMARY")
 """An event with a fault in one of these properties is left out."""
+_LINE_END = re.compile(rb"\r\n?")
+_TRAILING_SPACE = re.compile(rb"(?<![ \t])[ \t]+(?=\n(?![ \t]))")
+"""Before a continuation line, a space belongs to the text."""
 _RULE_LINE = re.compile(rb"^RRULE:.*", re.MULTILINE)
 _LAST_CYCLE = 7600
 """The calendar repeats every 400 years, so this shift keeps a rule's days. See `_has_a_day`."""
+
+_parser_lock = threading.Lock()
 
 
 class ReadEvent(NamedTuple):
@@ -89,9 +95,12 @@ def _calendars(text: str) -> list[Component]:
     data = text.lstrip("\ufeff \t\r\n").encode(errors="replace")
     if not data.upper().startswith(b"BEGIN:VCALENDAR"):
         raise InvalidInput("ics is not an iCalendar file: it must start with BEGIN:VCALENDAR.")
+    data = _TRAILING_SPACE.sub(b"", _LINE_END.sub(b"\n", data))
     data = _RULE_LINE.sub(lambda line: line[0].replace(b" ", b""), data)  # Exchange: "MO, TU".
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _parser_lock, warnings.catch_warnings(action="ignore"):
+            # Empties the library's cache of the zones that other files defined.
+            use_zoneinfo()  # type: ignore[no-untyped-call]
             found = Calendar.from_ical(data, multiple=True)
     except Exception as error:  # The library raises many kinds for a damaged file.
         raise InvalidInput(f"ics cannot be read: {str(error)[:200]}. Export it again.") from None
