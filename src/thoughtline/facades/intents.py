@@ -179,6 +179,7 @@ class Intents(Facade):
         self,
         text: str | None = None,
         *,
+        search: str | None = None,
         capability: str | None = None,
         status: IntentStatus | None = None,
         limit: int | None = None,
@@ -188,6 +189,7 @@ class Intents(Facade):
 
         Args:
             text: Only this phrase.
+            search: Only where the phrase or its capability contains each of these words.
             capability: Only this capability.
             status: Only intents in this state.
             limit: Return at most this many.
@@ -195,7 +197,7 @@ class Intents(Facade):
         """
         from thoughtline.intents import resolver
 
-        return resolver.listed(self._session, text, capability, status, limit, offset)
+        return resolver.listed(self._session, text, search, capability, status, limit, offset)
 
     def explain(
         self, text: str, *, candidates: Sequence[str] | None = None, as_of: When | None = None

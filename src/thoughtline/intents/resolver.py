@@ -5,6 +5,7 @@ An explicit choice comes first, then the phrase's own history, then similar phra
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from itertools import compress
 from typing import get_args
 
 from thoughtline.errors import ModelError
@@ -15,6 +16,7 @@ from thoughtline.intents.phrases import (
     check_capabilities,
     check_capability,
     check_phrase,
+    normalize,
 )
 from thoughtline.intents.similarity import Match, PhraseIndex, Vectors, WordVectors, vectors_of
 from thoughtline.records import (
@@ -30,8 +32,9 @@ from thoughtline.records import (
 )
 from thoughtline.session import Session
 from thoughtline.store.rows import check_page
+from thoughtline.text.terms import plain
 from thoughtline.text.times import now, parse_time, to_datetime
-from thoughtline.text.values import check_choice
+from thoughtline.text.values import check_choice, check_text
 
 CLEAR_LEAD = 0.3
 """The lead in share that a suggestion needs. Two successes against one are enough."""
@@ -210,13 +213,19 @@ MAX_EVENTS = 50
 def listed(
     session: Session,
     text: str | None,
+    search: str | None,
     capability: str | None,
     status: str | None,
     limit: int | None,
     offset: int,
 ) -> list[Intent]:
     check_page(limit, offset)
-    return matching(session, graph_of(session), text, capability, status)[offset:][:limit]
+    found = matching(session, graph_of(session), text, capability, status)
+    if search is not None:
+        words = plain(normalize(check_text(search, "search", MAX_PHRASE))).split()
+        texts = (plain(f"{each.normalized} {normalize(each.capability)}") for each in found)
+        found = [*compress(found, (all(word in each for word in words) for each in texts))]
+    return found[offset:][:limit]
 
 
 def matching(

@@ -50,6 +50,10 @@ class RequestContext:
         report = urlencode({"done": done, **details})
         return Redirect(f"{url}{'&' if '?' in url else '?'}{report}" if done else url)
 
+    def back_url(self, otherwise: str) -> str:
+        """The page from which the user came to this form, for its Cancel link."""
+        return local_url(self.query.get("back", "")) or self.url(otherwise)
+
     def field_value(self, name: str) -> str | None:
         return self.form.get(name, "").strip() or None
 
