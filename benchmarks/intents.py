@@ -25,7 +25,12 @@ Pairs = Sequence[Sequence[str]]
 """Texts with their intents."""
 
 PHRASES = 20
-FINE = "banking", "credit_cards"
+ALIKE = {
+    "money": ("banking", "credit_cards"),
+    "food and the home": ("kitchen_and_dining", "home"),
+    "work and cars": ("work", "auto_and_commute"),
+}
+"""Groups of 30 intents that are hard to tell apart, by CLINC150's domains."""
 WANTED_RIGHT, ALLOWED_OUT_OF_SCOPE = 0.985, 0.005
 """For `--calibrate`. Its 200 queries out of scope say little, so it leaves much room."""
 
@@ -62,7 +67,6 @@ def answers(phrases: Pairs, queries: Pairs, **settings: object) -> list[IntentAn
 def quality(data: Path) -> None:
     sets = clinc(data)
     domains = json.loads((data / "intents/clinc150-domains.json").read_bytes())
-    fine = {intent for domain in FINE for intent in domains[domain]}
 
     def row(name: str, phrases: Pairs, **settings: object) -> list[str]:
         taught = {intent for _, intent in phrases}
@@ -75,11 +79,17 @@ def quality(data: Path) -> None:
         shares = fmean(own), right / sum(answered), right / sum(own), fmean(others)
         return [name, *(f"{share:.1%}" for share in shares)]
 
+    def within(phrases: Pairs, group: Sequence[str]) -> Pairs:
+        return [pair for pair in phrases if any(pair[1] in domains[each] for each in group)]
+
     first = sample(sets["train"], PHRASES)
     cases = [
         ("The first 20", first, {}),
         ("20 at random", sample(sets["train"], PHRASES, seed=0), {}),
-        ("The first 20, of the 30 intents on money", [p for p in first if p[1] in fine], {}),
+        *(
+            (f"The first 20, of the 30 intents on {name}", within(first, group), {})
+            for name, group in ALIKE.items()
+        ),
         ("3 at random", sample(sets["train"], 3, seed=0), {}),
         ("The first 20, no model", first, {"embedding_model": "none"}),
     ]
@@ -93,7 +103,9 @@ def calibrate(data: Path) -> None:
     queries = [*sets["val"], *sets["oos_val"], *sets["oos_train"]]
     loose = {"intent_similarity": 1e-6, "intent_margin": 1e-6}
     given = answers(sample(sets["train"], PHRASES), queries, **loose)
-    best, second = np.array([[*a.evidence.similarities.values(), 9, 0][:2] for a in given]).T
+    # A query that is itself a phrase has no scores, and passes any threshold.
+    best, second = np.array([[*(a.evidence.scores.values() or [9]), 0][:2] for a in given]).T
+    similarity = np.array([[*a.evidence.similarities.values(), 9][0] for a in given])
     right = np.array(
         [a.capability == intent for a, (_, intent) in zip(given, queries, strict=True)]
     )
@@ -102,8 +114,8 @@ def calibrate(data: Path) -> None:
     odds = len(sets["oos_test"]) / len(sets["test"])
     weights = np.where(inside, 1, odds * inside.sum() / (~inside).sum())
     offered, found = np.array([bool(answer.capability) for answer in given]), []
-    for floor, margin in product(np.arange(0.3, 0.96, 0.002), np.arange(0.002, 0.3, 0.001)):
-        taken = offered & (best >= floor) & (best - second >= margin)
+    for floor, margin in product(np.arange(30, 96) / 100, np.arange(2, 400) / 1000):
+        taken = offered & (similarity >= floor) & ((best - second).round(4) >= margin)
         precision, stray = right[taken].sum() / (weights[taken].sum() or 1), taken[~inside].mean()
         if precision >= WANTED_RIGHT and stray <= ALLOWED_OUT_OF_SCOPE:
             found.append((taken[inside].mean(), precision, stray, floor, margin))

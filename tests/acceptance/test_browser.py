@@ -84,6 +84,26 @@ def test_an_erase_shows_what_else_holds_the_words_and_names_what_is_back(page, s
     assert plain.stats().total == 0
 
 
+def test_a_tried_phrase_is_corrected_and_pruned_where_it_is_shown(page, plain):
+    for text, capability in {"ship it": "deploy", "run the tests": "test"}.items():
+        plain.intents.record(text, capability, state="filled")
+    go(page, "Intents")
+    page.get_by_label("Try a phrase").fill("ship it now")
+    page.keyboard.press("Enter")
+    expect(answer := page.locator(".statement")).to_have_text("suggest deploy")
+    page.get_by_role("link", name="Correct…").first.click()
+    page.get_by_label("It means instead").select_option("test")
+    page.get_by_role("button", name="Correct").click()
+    expect(answer).to_have_text("suggest test")
+    page.get_by_role("link", name="Prune…").first.click()
+    page.get_by_role("button", name="Prune").click()
+    expect(answer).to_have_text("ask")
+
+    page.get_by_label("Search phrases").fill("tests")
+    page.keyboard.press("Enter")
+    expect(page.locator("tbody .main")).to_have_text(["run the tests"])
+
+
 def test_signing_in_leads_to_the_page_that_was_asked_for(blank, site, plain):
     token = plain.tokens.create("reader", rights="read")
     blank.goto(f"{site.url}/thoughts?kind=rule")

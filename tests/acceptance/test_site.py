@@ -132,6 +132,7 @@ def test_pages_obey_the_tokens_rights(site, plain, review):
         reader.submit(f"/reviews/{review.id}", verdict="merge"),
         reader.submit(f"/journal/{before[0].id}/undo"),
         reader.submit("/intents/prune"),
+        reader.submit("/intents/correct?text=ship&capability=deploy", meant="test"),
         writer.submit(f"/thoughts/{review.a}/erase"),
         writer.submit("/topics/change", action="promote", topic="api"),
         writer.get("/jobs"),
@@ -171,8 +172,8 @@ def test_signing_in_from_a_closed_page_leads_to_the_overview(site, plain):
 def test_a_form_is_shown_only_to_those_who_may_send_it(site, plain):
     own, shared = plain.capture("Ours"), plain.capture("Everyone's", scope="global")
     forms = [f"/thoughts/{t.id}/{verb}" for t in (own, shared) for verb in ("edit", "erase")]
-    forms.append("/intents/prune")
-    for rights, allowed in [("read", []), ("write", [0, 4]), ("admin", [0, 1, 4])]:
+    forms += ["/intents/prune", "/intents/correct?text=ship&capability=deploy"]
+    for rights, allowed in [("read", []), ("write", [0, 4, 5]), ("admin", [0, 1, 4, 5])]:
         client = site.client(plain.tokens.create(rights, rights=rights))
         expected = [200 if n in allowed else 403 for n in range(len(forms))]
         assert [client.get(path).status_code for path in forms] == expected

@@ -179,6 +179,76 @@ def test_a_text_between_two_capabilities_is_settled_only_by_the_hosts_candidates
 
 
 @one_database
+@pytest.mark.parametrize("known", ["by a phrase", "registered", "not at all"])
+def test_a_text_that_names_another_target_gets_no_suggestion_of_this_one(either, known):
+    intents = either.intents
+    teach(intents, 3, "push to staging", STAGING)
+    teach(intents, 3, "restart the billing database now", "restartDatabase")
+    if known == "by a phrase":
+        teach(intents)
+    elif known == "registered":
+        intents.register([PROD, STAGING, "restartDatabase"])
+    for text in ("push to production", "push to prod", "please push this to production"):
+        assert intents.resolve(text).capability != STAGING, text
+    assert meaning(intents, "restart the billing cache now") == ("ask", None)
+    assert meaning(intents, "please push to staging") == ("suggest", STAGING)
+
+
+@one_database
+def test_an_id_that_is_only_registered_still_stops_a_suggestion_of_its_sibling(memory):
+    teach(memory.intents, 1, "push the latest build out to the servers", STAGING)
+    text = "push the latest build out to the production servers"
+    assert meaning(memory.intents, text) == ("suggest", STAGING)
+    memory.intents.register([PROD, STAGING])
+    assert f"its words point to {PROD}" in memory.intents.resolve(text).evidence.reason
+
+
+@one_database
+def test_alike_capabilities_are_told_apart_by_what_their_phrases_do_not_share(memory):
+    wordings = "what is the {} on my credit card", "tell me my credit card's {}", "credit card {}"
+    for capability, subject in {"a": "limit", "b": "balance", "c": "interest rate"}.items():
+        for wording in wordings:
+            teach(memory.intents, 1, wording.format(subject), capability)
+    text = "can you tell me the limit on my credit card"
+    answer = memory.intents.resolve(text)
+    evidence, (first, second, _) = answer.evidence, answer.evidence.scores.values()
+    assert (answer.decision, answer.capability, [*evidence.scores][0]) == ("suggest", "a", "a")
+    assert first - second >= evidence.thresholds.margin
+    assert evidence.similarities["a"] >= evidence.thresholds.similarity
+    assert meaning(memory.intents, "tell me about my credit card") == ("ask", None)
+    for stricter in (
+        {"intent_margin": first - second + 0.001},
+        {"intent_similarity": evidence.similarities["a"] + 0.001},
+    ):
+        with Memory.open(**stricter) as other:
+            assert meaning(other.intents, text) == ("ask", None)
+    with Memory.open() as other:
+        assert other.intents.resolve(text).evidence.scores == evidence.scores
+
+
+@one_database
+def test_a_negation_that_reports_a_problem_reverses_nothing(intents):
+    for text in ("the office printer is broken", "it doesn't print", "my pages are not coming out"):
+        teach(intents, 1, text, "repair")
+    teach(intents, 1, "order more office paper today", "order")
+    assert meaning(intents, "the office printer is broken and won't print")[1] == "repair"
+    assert meaning(intents, "we can't order more office paper today") == ("ask", None)
+
+
+@one_database
+def test_phrases_are_searched_by_parts_of_their_words_and_capabilities(intents):
+    teach(intents, 2, "Ship the café app")
+    teach(intents, 1, "stage the app", STAGING)
+
+    def found(search, **options):
+        return [each.capability for each in intents.list(search=search, **options)]
+
+    assert found("APP") == found("deploy.") == [PROD, STAGING]
+    assert found("cafe shi") == found("deploy.production") == [PROD]
+    assert (found("app", offset=1), found("%")) == ([STAGING], [])
+
+
+@one_database
 def test_thresholds_are_settings_and_similarity_can_be_switched_off(intents):
     teach(intents, 2)
     with Memory.open(embedding_model="none", shortcut_count=2, similar_intents=False) as memory:

@@ -132,6 +132,8 @@ class Graph:
         self._is_open = not any(row.registered for row in self._rows)
         self.changed: list[str] = []
         """A log of the phrases whose links changed, which `PhraseIndex` reads to catch up."""
+        self.known = frozenset(self.registered | self.removed)
+        """Every capability that is registered, was removed, or has a link."""
         self.latest = 0
         self._links: dict[str, dict[str, Link]] = {}
         self._position: int | None = None
@@ -187,6 +189,7 @@ class Graph:
             new[event.normalized][event.capability].append(event)
             self.latest = max(self.latest, event.at)
             self.nbytes += BYTES_PER_EVENT
+        self.known = self.known.union(*new.values())
         for normalized, by_capability in new.items():
             links = dict(self.links_of(normalized))
             for capability, added in by_capability.items():

@@ -1,14 +1,16 @@
-"""Validates and normalises phrases and capabilities, and detects opposite phrases."""
+"""Validates and normalises phrases and capabilities, and detects misleading likenesses."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Set
+from collections.abc import Collection, Iterable, Set
+from functools import lru_cache
 
 import regex
 
 from thoughtline.errors import InvalidInput, shown
 from thoughtline.session import Session
-from thoughtline.text.terms import stem
+from thoughtline.text.english import STOP_WORDS
+from thoughtline.text.terms import stem, terms
 from thoughtline.text.values import check_name, check_text
 
 MAX_TEXT = 20_000
@@ -77,11 +79,65 @@ def check_capabilities(session: Session, values: object, name: str) -> list[str]
     return [*dict.fromkeys(check_capability(session, each) for each in ordered)]
 
 
+def words_of(normalized: str) -> frozenset[str]:
+    """A phrase's search terms and stop words. Never empty."""
+    return frozenset(terms(normalized) or [normalized]) | (STOP_WORDS & {*normalized.split()})
+
+
+_NAME_BREAK = regex.compile(r"[\p{P}\p{S}]+|(?<=\p{Ll})(?=\p{Lu})")
+
+
+def name_of(capability: str) -> str:
+    """A capability's id as a phrase: `orders.issueRefund` is "orders issue refund"."""
+    return normalize(_NAME_BREAK.sub(" ", capability)) or capability
+
+
+@lru_cache(maxsize=MAX_CAPABILITIES)
+def _name_words(capability: str) -> frozenset[str]:
+    return words_of(name_of(capability)) - STOP_WORDS
+
+
+def named_sibling(
+    capability: str, others: Iterable[str], words: Set[str], new_words: Set[str]
+) -> str | None:
+    """Another capability that a text with these `words` names where the two ids differ.
+
+    `new_words` are those of its words that the phrases of `capability` lack.
+    """
+    own = _name_words(capability)
+
+    def is_named(other: str) -> bool:
+        theirs = _name_words(other)
+        is_sibling = bool(own & theirs and theirs - own)
+        return is_sibling and theirs - own <= new_words and not (own - theirs) & words
+
+    return min(filter(is_named, others), default=None)
+
+
+def replaces_name(capability: str, phrase: str, words: Set[str], new_words: Set[str]) -> bool:
+    """Whether a text is a capability's phrase with new words in place of words from its id.
+
+    "Restart the cache" is very like "restart the database", and does not mean `database.restart`.
+    """
+    said = words_of(phrase) - STOP_WORDS
+    is_swap = bool(said & words and said - words and new_words - STOP_WORDS)
+    return is_swap and said - words <= _name_words(capability)
+
+
 # Phrases are normalised, so they have no apostrophes.
 _NEGATION = re.compile(
     r"\b(?:not|no|never|without|cannot|dont|doesnt|didnt|wont|cant|shouldnt|mustnt|isnt|arent"
     r"|nicht|kein\w*|niet|pas|non|não|nie|не|нет)\b|[不别別勿]|ない|ません|[👎❌🚫⛔🛑]"
 )
+_ASIDE = re.compile(
+    r"\bor not$|\b(?:dont|do not|cant|cannot) (?:know|understand|see) (?:why|how)\b"
+)
+"""Negations that leave the request as it is."""
+_PROBLEM = re.compile(
+    r"\b(?:(?:is|are|was|were|has|have|does|did)(?: not|nt)|cant|cannot|can not|wont|will not)\b"
+)
+"""Negations that report a problem, as in "the printer isnt working", and forbid nothing."""
+MIN_PROBLEMS = 2
 _HALT = re.compile(
     r"\b(?:stop|cancel|abort|halt|undo|revert|skip|avoid|postpone|pause|roll ?(?:\w+ )?back"
     r"|hold (?:off|on|back)|wait)\b"
@@ -98,11 +154,20 @@ _PAIRS = {
 _PREFIXES = "un", "dis", "de"
 
 
-def are_opposed(a: str, b: str) -> bool:
+def report_problems(phrases: Iterable[str]) -> bool:
+    """Whether a capability with these phrases is asked for by saying what does not work."""
+    return sum(bool(_PROBLEM.search(each)) for each in phrases) >= MIN_PROBLEMS
+
+
+def are_opposed(a: str, b: str, *, about_problems: bool = False) -> bool:
     """Whether one of two normalised phrases negates, cancels or reverses the other.
 
-    Embeddings cannot tell: they put "turn on" right beside "turn off".
+    Embeddings cannot tell: they put "turn on" right beside "turn off". With `about_problems`,
+    "it isnt working" is no opposite of "it is broken".
     """
+    a, b = (_ASIDE.sub("", each) for each in (a, b))
+    if about_problems:
+        a, b = (_PROBLEM.sub("", each) for each in (a, b))
     if any(bool(cue.search(a)) != bool(cue.search(b)) for cue in (_NEGATION, _HALT)):
         return True
     first, second = ({*map(stem, each.split())} for each in (a, b))

@@ -9,6 +9,7 @@ from itertools import compress
 from typing import get_args
 
 from thoughtline.errors import ModelError
+from thoughtline.intents.classifier import Match, PhraseIndex
 from thoughtline.intents.graph import FADED, Graph, Rules, graph_of
 from thoughtline.intents.phrases import (
     MAX_PHRASE,
@@ -16,9 +17,13 @@ from thoughtline.intents.phrases import (
     check_capabilities,
     check_capability,
     check_phrase,
+    named_sibling,
     normalize,
+    replaces_name,
+    report_problems,
+    words_of,
 )
-from thoughtline.intents.similarity import Match, PhraseIndex, Vectors, WordVectors, vectors_of
+from thoughtline.intents.similarity import Vectors, WordVectors, vectors_of
 from thoughtline.records import (
     Decision,
     Evidence,
@@ -80,6 +85,7 @@ class Resolver:
         meant = (each.capability for each in self._own if each.status in ("shortcut", "learning"))
         others = filter(self.graph.offers, meant if self._candidates is None else self._candidates)
         similarities = {each.capability: each.similarity for each in self._near}
+        scores = {each.capability: each.score for each in self._near}
         phrases = [*self._own, *self._similar_phrases()]
         limits = thresholds(self._session, self._vectors)
         return IntentAnswer(
@@ -87,7 +93,7 @@ class Resolver:
             decision=decision,
             capability=capability,
             candidates=[*dict.fromkeys(filter(None, [capability, *others]))],
-            evidence=Evidence(reason, self._normalized, phrases, similarities, limits),
+            evidence=Evidence(reason, self._normalized, phrases, similarities, limits, scores),
             notice=self._notice,
         )
 
@@ -125,24 +131,37 @@ class Resolver:
                 self._near = self._nearest(self._vectors)
         floor, margin = _scale(self._session, self._vectors)
         near = {each.capability: each for each in self._near}
+        scores = {each.capability: each.score for each in self._near}
         if not near or self._near[0].similarity < floor:
             return "ask", None, "No phrase that has worked is similar enough."
-        best, objection = self._best({n: each.similarity for n, each in near.items()}, margin)
+        best, objection = self._best(scores, margin)
         if objection:
             return "ask", None, objection
-        nearest, closest = near[best].phrases[0]
-        if near[best].similarity < floor:
+        match = near[best]
+        if match.similarity < floor:
             return "ask", None, "No phrase for one of the candidates is similar enough."
+        if doubt := self._doubt(match):
+            return "ask", None, doubt
+        if match.score < margin:
+            return "ask", None, f"It is only a little like the phrases for {best}."
+        return "suggest", best, f'It is like the phrases for it, such as "{match.phrases[0][0]}".'
+
+    def _doubt(self, match: Match) -> str | None:
+        """Why the text may not mean this capability, although it is like its phrases."""
+        best, (nearest, closest), new = match.capability, match.phrases[0], match.new_words
         if best in self._corrected:
-            return "ask", None, f"Similar phrases speak only for {best}."
-        close = (
-            phrase
-            for phrase, cosine in near[best].phrases
-            if cosine > closest - self._vectors.scale.margin
-        )
-        if all(are_opposed(self._normalized, phrase) for phrase in close):
-            return "ask", None, f'It may be the opposite of "{nearest}", which means {best}.'
-        return "suggest", best, f'It is like the phrases for it, such as "{nearest}".'
+            return f"Similar phrases speak only for {best}."
+        least = closest - self._vectors.scale.margin
+        close = [phrase for phrase, cosine in match.phrases if cosine > least]
+        problems = report_problems(phrase for phrase, _ in match.phrases)
+        if all(are_opposed(self._normalized, each, about_problems=problems) for each in close):
+            return f'It may be the opposite of "{nearest}", which means {best}.'
+        words = words_of(self._normalized)
+        if sibling := named_sibling(best, self.graph.known, words, new):
+            return f'It is like "{nearest}", which means {best}, but its words point to {sibling}.'
+        if all(replaces_name(best, phrase, words, new) for phrase in close):
+            return f'It is like "{nearest}", but has other words where that names {best}.'
+        return None
 
     def _best(self, scores: Mapping[str, float], margin: float) -> tuple[str, str | None]:
         """The top capability that may be proposed, and the reason not to propose it, if any.
@@ -193,7 +212,7 @@ def _scale(session: Session, vectors: Vectors) -> tuple[float, float]:
     """Return the minimum similarity and margin. Settings do not apply to the fallback vectors."""
     settings, scale = session.settings, vectors.scale
     if vectors.name != vectors_of(session).name:
-        return scale
+        return scale.similarity, scale.margin
     return settings.intent_similarity or scale.similarity, settings.intent_margin or scale.margin
 
 

@@ -1,17 +1,12 @@
-"""Embeds phrases, and measures how similar a text is to each capability.
+"""Embeds phrases, and keeps their vectors in the store.
 
-Vectors come from the local model, or else from hashed words; a remote embedder is never used. A
-text is compared with a weighted mean of a capability's nearest phrases, which keeps what they share
-and averages out the rest. `python -m benchmarks.intents` measures the result.
+Vectors come from the local model, or else from hashed words; a remote embedder is never used.
 """
 
 import hashlib
-import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from math import inf
 from typing import Protocol
 
 import numpy as np
@@ -19,8 +14,6 @@ from sqlalchemy import bindparam, insert, select
 
 from thoughtline.derived import Derived, deleting, fault_of
 from thoughtline.errors import ModelError, StoreError
-from thoughtline.index.pool import cosines
-from thoughtline.intents.graph import Graph, shares
 from thoughtline.models.embedder import Embedder, quantize
 from thoughtline.models.profiles import PhraseScale
 from thoughtline.records import Progress
@@ -60,7 +53,7 @@ class Vectors(Protocol):
 
 class WordVectors:
     name = "words"
-    scale = PhraseScale(similarity=0.574, margin=0.178)
+    scale = PhraseScale(similarity=0.574, margin=0.178, width=0.89)
 
     def of_text(self, normalized: str) -> np.ndarray:
         weights = dict.fromkeys(STOP_WORDS.intersection(normalized.split()), STOP_WORD)
@@ -136,98 +129,3 @@ def _is_quantized(codes: object) -> bool:
 
 
 PHRASE_VECTORS = Derived("intents", [phrase_vectors], _verify)
-
-CAPABILITIES = 6
-BLENDED = 20
-TEMPERATURE = 5
-"""The softmax temperature that weights the phrases of a blend, as a multiple of the margin."""
-MIN_SHARE = 0.3
-"""A phrase is ignored for a capability that has less than this share of its weight."""
-
-
-@dataclass(frozen=True, slots=True)
-class Match:
-    capability: str
-    similarity: float
-    phrases: list[tuple[str, float]]
-    """Normalised phrases with their cosines, nearest first."""
-
-
-class PhraseIndex:
-    """A vector index with one row for each link of a graph. Thread-safe."""
-
-    def __init__(self, graph: Graph, vectors: Vectors) -> None:
-        self._graph, self._vectors = graph, vectors
-        self._seen_changes = 0
-        self._rows_by_link: dict[tuple[str, str], int] = {}
-        self._phrases: list[str] = []
-        self._capability_ids: dict[str, int] = {}
-        self._codes = np.zeros((0, 0), np.int8)
-        self._scales = np.zeros(0, np.float32)
-        self._capabilities = np.zeros(0, np.intp)
-        self._expires_at = np.zeros(0)
-        self._lock = threading.Lock()
-
-    @property
-    def nbytes(self) -> int:
-        return self._codes.nbytes + 200 * len(self._phrases) + self._graph.nbytes
-
-    def nearest(self, normalized: str, moment: int) -> list[Match]:
-        """The capabilities that are most similar to a phrase, best first."""
-        vector = self._vectors.of_text(normalized)
-        with self._lock:
-            self._catch_up()
-            found = cosines(vector, self._codes, self._scales)
-            found[self._expires_at < moment] = -inf
-            best = np.full(len(self._capability_ids), -inf, np.float32)
-            np.maximum.at(best, self._capabilities, found)
-            names = [*self._capability_ids]
-            blends = [
-                self._blend(names[number], vector, found)
-                for number in np.argsort(-best, kind="stable")[:CAPABILITIES]
-                if best[number] > -inf
-            ]
-        return sorted(blends, key=lambda each: (-each.similarity, each.capability))
-
-    def _blend(self, capability: str, vector: np.ndarray, found: np.ndarray) -> Match:
-        own = np.flatnonzero(self._capabilities == self._capability_ids[capability])
-        own = own[np.argsort(-found[own], kind="stable")[:BLENDED]]
-        own = own[found[own] > -inf]
-        parts = np.exp((found[own] - found[own[0]]) / (TEMPERATURE * self._vectors.scale.margin))
-        blend = (parts * self._scales[own]) @ self._codes[own]
-        similarity = float(blend @ vector / np.linalg.norm(blend))
-        phrases = [
-            (self._phrases[place], min(round(cosine, 4), 1.0))
-            for place, cosine in zip(own.tolist(), found[own].tolist(), strict=True)
-        ]
-        return Match(capability, round(similarity, 4), phrases)
-
-    def _catch_up(self) -> None:
-        graph, end = self._graph, len(self._graph.changed)
-        until = {}
-        for phrase in dict.fromkeys(graph.changed[self._seen_changes : end]):
-            links = graph.links_of(phrase)
-            for capability, share in shares(links.values(), graph.rules).items():
-                is_relevant = share >= MIN_SHARE
-                until[phrase, capability] = (
-                    links[capability].fades_at(graph.rules) if is_relevant else -inf
-                )
-        if new := [link for link in until if link not in self._rows_by_link]:
-            self._append(new)
-        self._expires_at[[self._rows_by_link[link] for link in until]] = [*until.values()]
-        self._seen_changes = end
-
-    def _append(self, links: list[tuple[str, str]]) -> None:
-        codes = self._vectors.of_phrases([phrase for phrase, _ in links])
-        scales = 1 / np.linalg.norm(codes.astype(np.float32), axis=1)
-        numbers = [
-            self._capability_ids.setdefault(each, len(self._capability_ids)) for _, each in links
-        ]
-        self._codes = np.concatenate([self._codes, codes]) if self._rows_by_link else codes
-        self._scales = np.concatenate([self._scales, scales])
-        self._capabilities = np.concatenate([self._capabilities, numbers])
-        self._expires_at = np.concatenate([self._expires_at, np.zeros(len(links))])
-        self._rows_by_link.update(
-            {link: place for place, link in enumerate(links, len(self._phrases))}
-        )
-        self._phrases += [phrase for phrase, _ in links]

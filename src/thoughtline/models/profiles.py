@@ -15,9 +15,12 @@ class PhraseScale(NamedTuple):
 
     similarity: float
     margin: float
+    width: float
+    """The kernel's width: a phrase counts e times less for each such step down in cosine."""
 
 
-_CAUTIOUS_PHRASES = PhraseScale(0.8, 0.15)
+_CAUTIOUS_PHRASES = PhraseScale(0.8, 0.15, 0.75)
+_E5_PHRASES = PhraseScale(0.89, 0.025, 0.115)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +54,11 @@ class Profile:
 # Keyed by a regex on the name, since a folder or an endpoint may serve the same model.
 _PROFILES = {
     r"\be5-(small|base|large)": Profile(
-        0.701, 0.022, 0.8, 0.81, 0.977, "query: ", "passage: ", phrases=PhraseScale(0.908, 0.023)
+        0.701, 0.022, 0.8, 0.81, 0.977, "query: ", "passage: ", phrases=_E5_PHRASES
     ),
-    r"\ball-minilm": Profile(0.01, 0.058, 0.344, phrases=PhraseScale(0.558, 0.141)),
+    r"\ball-minilm": Profile(0.01, 0.058, 0.344, phrases=PhraseScale(0.558, 0.141, 0.7)),
     r"\bparaphrase-multilingual": Profile(
-        0.005, 0.078, 0.415, 0.517, 0.95, phrases=PhraseScale(0.61, 0.155)
+        0.005, 0.078, 0.415, 0.517, 0.95, phrases=PhraseScale(0.61, 0.155, 0.78)
     ),
 }
 _UNKNOWN = Profile(0.1, 0.1, 0.35, calibrated=False)

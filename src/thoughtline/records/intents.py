@@ -1,6 +1,6 @@
 """Intents: learned mappings from users' phrases to an application's capabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -55,7 +55,7 @@ class Thresholds:
     """A shortcut requires at least this `count`, `share` and `weight`."""
     similarity: float | None
     margin: float | None
-    """Suggesting from similar phrases requires this `similarity` and `margin`. None if disabled."""
+    """A suggestion needs this `similarity`, and a lead in score of `margin`. None if disabled."""
     half_life_days: float
 
 
@@ -68,6 +68,8 @@ class Evidence:
     similarities: dict[str, float]
     """The text's similarity to each of the nearest capabilities, if it was computed."""
     thresholds: Thresholds
+    scores: dict[str, float] = field(default_factory=dict)
+    """How clearly the text means each of those capabilities and not the others, highest first."""
 
 
 @dataclass(frozen=True, slots=True)

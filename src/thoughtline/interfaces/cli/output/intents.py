@@ -44,9 +44,14 @@ def explanation(result: records.IntentExplanation) -> None:
     )
     if evidence.similarities:
         say(
-            f"A suggestion takes a similarity of {limits.similarity} and a lead of {limits.margin}."
+            f"A suggestion takes a similarity of {limits.similarity}, and a score that leads by"
+            f" {limits.margin}.\n"
         )
-        say(f"Similarities: {readable(evidence.similarities)}.")
+        near = evidence.similarities.items()
+        print_table(
+            ["score", "similarity", "capability"],
+            ((f"{evidence.scores[name]:.4f}", f"{each:.4f}", name) for name, each in near),
+        )
     if result.events:
         say("")
         rows = (
