@@ -212,7 +212,9 @@ def test_alike_capabilities_are_told_apart_by_what_their_phrases_do_not_share(me
     text = "can you tell me the limit on my credit card"
     answer = memory.intents.resolve(text)
     evidence, (first, second, _) = answer.evidence, answer.evidence.scores.values()
-    assert (answer.decision, answer.capability, [*evidence.scores][0]) == ("suggest", "a", "a")
+    assert (answer.decision, answer.capability) == ("suggest", "a") and first == evidence.scores[
+        "a"
+    ]
     assert first - second >= evidence.thresholds.margin
     assert evidence.similarities["a"] >= evidence.thresholds.similarity
     assert meaning(memory.intents, "tell me about my credit card") == ("ask", None)

@@ -53,7 +53,7 @@ class Vectors(Protocol):
 
 class WordVectors:
     name = "words"
-    scale = PhraseScale(similarity=0.574, margin=0.178, width=0.89)
+    scale = PhraseScale(similarity=0.32, margin=0.372, width=0.89)
 
     def of_text(self, normalized: str) -> np.ndarray:
         weights = dict.fromkeys(STOP_WORDS.intersection(normalized.split()), STOP_WORD)

@@ -56,9 +56,9 @@ _PROFILES = {
     r"\be5-(small|base|large)": Profile(
         0.701, 0.022, 0.8, 0.81, 0.977, "query: ", "passage: ", phrases=_E5_PHRASES
     ),
-    r"\ball-minilm": Profile(0.01, 0.058, 0.344, phrases=PhraseScale(0.558, 0.141, 0.7)),
+    r"\ball-minilm": Profile(0.01, 0.058, 0.344, phrases=PhraseScale(0.53, 0.192, 0.7)),
     r"\bparaphrase-multilingual": Profile(
-        0.005, 0.078, 0.415, 0.517, 0.95, phrases=PhraseScale(0.61, 0.155, 0.78)
+        0.005, 0.078, 0.415, 0.517, 0.95, phrases=PhraseScale(0.61, 0.146, 0.78)
     ),
 }
 _UNKNOWN = Profile(0.1, 0.1, 0.35, calibrated=False)
