@@ -19,6 +19,7 @@ from benchmarks.systems import parser, print_table
 
 MIN_FOLDER = 10
 LABELS = Path(__file__).with_name("labels") / "markdown_categories.tsv"
+STATEMENTS = LABELS.with_name("statement_categories.tsv")
 HELD_OUT, SEED = 150, 6
 
 TEXTS: dict[str, Callable[[dict[str, Any]], str]] = {
@@ -79,6 +80,26 @@ def categories(data: Path, *, held_out: bool) -> None:
     )
 
 
+def statements() -> None:
+    """Categories of single statements, captured with no kind, topic or other hint."""
+    with STATEMENTS.open(encoding="utf-8") as file:
+        rows = [*csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)]
+    wanted = Counter(row["category"] for row in rows)
+
+    def column(**settings: Any) -> list[str]:
+        with scratch(**settings) as memory:
+            thoughts = memory.capture_many({"content": row["text"]} for row in rows)
+            memory.taxonomy.refile()
+            given = [memory.get(each.id).category_id for each in thoughts]
+        right = Counter(c for c, row in zip(given, rows, strict=True) if c == row["category"])
+        each = (f"{right[name]} of {count}" for name, count in wanted.items())
+        return [f"{right.total() / len(rows):.1%} of {len(rows)}", *each]
+
+    names = "Right", *(f"… {name}" for name in wanted)
+    columns = names, column(), column(embedding_model="none")
+    print_table(["Statements", "Default model", "No model"], map(list, zip(*columns, strict=True)))
+
+
 def round_trips(data: Path) -> None:
     def row(path: Path) -> list[object]:
         original, lost = {*to_canonical_graph(Graph().parse(path))}, []
@@ -98,12 +119,15 @@ def round_trips(data: Path) -> None:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--parts", nargs="+", choices=["topics", "categories", "skos"])
+    options.add_argument(
+        "--parts", nargs="+", choices=["topics", "categories", "statements", "skos"]
+    )
     options.add_argument("--tuning", action="store_true", help="the labels that are not held out")
     arguments = options.parse_args()
     parts: dict[str, Callable[[Path], None]] = {
         "topics": topics,
         "categories": lambda data: categories(data, held_out=not arguments.tuning),
+        "statements": lambda _: statements(),
         "skos": round_trips,
     }
     for name in arguments.parts or parts:

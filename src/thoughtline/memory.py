@@ -926,7 +926,7 @@ class Memory:
         return settle(self._session, answers, reason)
 
     def with_suggestions(self, thought: Thought) -> Captured:
-        """Add to a captured thought what it may replace, and the topics that it may belong under.
+        """Add to a captured thought its category, what it may replace, and topics that may fit.
 
         It never raises a `ThoughtlineError`: the thought is stored already, so a failed look-up
         only leaves the suggestions empty.
@@ -934,8 +934,11 @@ class Memory:
         Args:
             thought: What `capture` returned.
         """
+        from thoughtline.classification.provisional import with_category
+
         suspects, topics = [], []
         with suppress(ThoughtlineError):
+            thought = with_category(self._session, thought)
             suspects = self.may_replace(thought.id)
             topics = self.taxonomy.suggest(thought.id)
         stored = {name: getattr(thought, name) for name in Thought.__dataclass_fields__}

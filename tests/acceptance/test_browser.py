@@ -493,3 +493,39 @@ def test_typed_text_outlasts_a_sign_out_a_conflict_and_an_erase(page, site, plai
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_role("alert")).to_contain_text("erased")
     expect(page.get_by_label("Your text")).to_have_value("We deploy by hand")
+
+
+def test_a_topic_is_filed_moved_and_renamed_and_an_undo_returns_to_it(page, site, plain):
+    thought = plain.capture("Assets are cached", topics=["ops"])
+    plain.capture("Purge after a release", topics=["ops"], scope="global")
+    plain.capture("Pages are static", topics=["platform"])
+    page.goto(f"{site.url}/thoughts/{thought.id}/edit")
+    offered = "field => [...field.list.options].map(option => option.value)"
+    assert page.get_by_label("Add an existing one").evaluate(offered) == ["ops", "platform"]
+    page.get_by_label("Topics, one on each line").fill("ops:cdn,web:cache")
+    page.get_by_label("Add an existing one").fill("platform")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("status")).to_contain_text("revise")
+    assert [t.path for t in plain.get(thought.id).topics] == ["ops:cdn", "web:cache", "platform"]
+
+    page.goto(f"{site.url}/topics?topic=ops")
+    trail = page.get_by_label("Path")
+    page.get_by_label("Move under").fill("platfrom")
+    page.get_by_role("button", name="Move").click()
+    expect(page.get_by_role("alert")).to_contain_text("Did you mean platform?")
+    expect(page.get_by_label("Move under")).to_have_value("platfrom")
+    page.get_by_label("It is a new topic").check()
+    page.get_by_role("button", name="Move").click()
+    expect(trail).to_contain_text("All topics › platfrom › ops")
+    expect(page.get_by_text("1 global thought keeps the path ops")).to_be_visible()
+
+    def undo():
+        page.get_by_role("link", name="Undo…").click()
+        page.get_by_role("button", name="Undo the change").click()
+        expect(trail).to_contain_text("All topics › ops")
+
+    undo()
+    page.get_by_label("New name").fill("running")
+    page.get_by_role("button", name="Rename").click()
+    expect(trail).to_contain_text("All topics › running")
+    undo()

@@ -56,9 +56,10 @@ def use_every_operation(api, plain):
     assert "Fly.io" in call("recall_context", query="deploy")["text"]
     assert call("update_thought", a, pinned=True, author="ana")["author"] == "ana"
     assert "Fly.io" in call("get_project_context", budget=100)["text"]
+    assert call("get_project_context", query="Fly.io")["hits"][0]["why"]["terms"]
     assert call("get_project_context", as_of="2001-01-01")["hits"] == []
     assert call("summarize_thoughts", query="backups")["thought_ids"] == [b]
-    assert call("summarize_thoughts", category="operations")["thought_ids"] == []
+    assert call("summarize_thoughts", category=thought["category_id"])["thought_ids"] == [a]
     assert call("ask_memory", question="deploy")["thought_ids"] == [a]
     assert call("list_unsettled")["pairs"] == []
     settled = call("settle_thoughts", answers=[{"id": b, "verdict": "replaces", "other": a}])
@@ -140,7 +141,7 @@ def use_intents(call):
 
 def use_the_taxonomy(call, plain):
     a, _ = fill(plain, ["Deploy previews expire", "Builds are cached"], topics=["ci", "cd"])
-    assert call("refile_thoughts")["filed"] == 4
+    assert call("refile_thoughts")["filed"] == 3
     assert call("list_topics", limit=1)["topics"][0]["path"] == "cd"
     assert call("related_topics", topic="ci")["pairs"] == [{"a": "cd", "b": "ci", "shared": 2}]
     assert "Fly.io" in call("discover_thoughts", a.id)["hits"][0]["thought"]["content"]

@@ -243,7 +243,7 @@ def test_the_forms_change_the_store_through_the_journal(admin, plain, review):
     admin.submit("/topics/change", action="rename", topic="ops:limits", to="quotas")
     admin.submit("/topics/change", action="move", topic="ops:quotas", to="")
     merged = admin.submit("/topics/change", action="merge", topic="quotas", to="api")
-    assert merged.url.params["topic"] == "api" and "merge topics" in merged.text
+    assert "<strong>api</strong>" in merged.text and "merge topics" in merged.text
     assert "Drop 1 link?" in admin.get("/intents/prune?capability=deploy").text
     admin.submit("/intents/prune?capability=deploy")
     assert " ".join(change.action for change in plain.history(actor="admin")[::-1]) == (
@@ -327,3 +327,12 @@ def test_text_from_an_earlier_sign_in_is_given_back_to_be_sent_again(admin, plai
     answer = admin.submit(f"/thoughts/{id}/edit", content="Typed <b>", csrf="earlier")
     assert (answer.status_code, plain.get(id).content) == (403, "Old")
     assert "Typed &lt;b&gt;" in answer.text and "Save as admin" in answer.text
+
+
+def test_a_topic_named_like_a_category_opens_and_can_be_changed_in_every_project(site, plain):
+    admin = site.client(plain.tokens.create("admin", rights="admin", write_global=True))
+    for name in ("ops", "people", "projects", "memory"):
+        shared = plain.capture(f"About {name}", topics=[name], scope="global")
+        assert "In every project" in admin.get(f"/topics?topic={name}").text
+    admin.submit("/topics/change", action="rename", topic="memory", to="ram", everywhere="on")
+    assert plain.get(shared.id).topics[0].path == "ram"

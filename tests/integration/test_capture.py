@@ -215,3 +215,16 @@ def test_a_thoughts_topics_can_be_given_back(plain):
 def test_no_project_is_called_global(plain):
     with pytest.raises(InvalidInput, match="global scope"):
         plain.using(project="Global")
+
+
+def test_an_outcome_scores_a_thought_that_nothing_else_has_scored(plain):
+    def scored(thought, outcome):
+        after = plain.set_outcome(thought.id, outcome)
+        return after.confidence, after.confidence_source
+
+    unscored, stated = plain.capture("Tests pass."), plain.capture("Builds pass.", confidence=0.6)
+    assert scored(unscored, "confirmed") == (0.9, "outcome")
+    assert scored(unscored, "refuted") == (0.1, "outcome")
+    assert scored(unscored, None) == (None, None)
+    assert scored(stated, "refuted") == (0.6, "user")
+    assert plain.revise(unscored.id, outcome="confirmed", confidence=0.7).confidence == 0.7

@@ -280,3 +280,29 @@ def test_the_llm_can_be_kept_out_of_filing(llm):
     with Memory.open(embedding_model="none", llm_filing=False, **llm.settings) as memory:
         memory.capture("Zwölf Brote")
         assert (memory.maintain().filing.filed, llm.requests) == (1, [])
+
+
+@one_database
+def test_what_a_system_is_made_of_is_architecture_and_a_root_topic_is_only_a_hint(memory):
+    expected = {
+        ("We use Stripe for payments", None): "system-architecture",
+        ("Redis holds sessions", None): "system-architecture",
+        ("The image worker leaks 50 MB an hour until it crashes", "memory:leaks"): "operations",
+        ("I prefer short answers, and I hate emojis", "projects:atlas"): "preferences",
+        ("The blue one is the spare", "ops:hosts"): "operations",
+    }
+    thoughts = [memory.capture(text, topics=topic and [topic]) for text, topic in expected]
+    memory.taxonomy.refile()
+    assert [memory.get(each.id).category_id for each in thoughts] == [*expected.values()]
+
+
+@everywhere
+def test_the_reply_to_a_capture_has_its_category_and_the_job_adds_topics(either):
+    teach(either)
+    reply = either.with_suggestions(either.capture("Her sister salts the bread dough."))
+    assert reply.category_id and reply.category_source == "model"
+    assert either.get(reply.id).category_id == reply.category_id
+    result = either.recall("dough", category=reply.category_id)
+    assert [hit.thought.id for hit in result.hits] == [reply.id] and "maintain" in result.notice
+    either.maintain()
+    assert filing(either, reply) == (reply.category_id, "model", [("cooking", "model")])

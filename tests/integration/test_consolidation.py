@@ -479,3 +479,16 @@ def test_the_night_begins_at_three(rules, db, monkeypatch, last, present, due):
         monkeypatch.setattr(schedule, "now", lambda at=at: at)
         schedule.tick(rules._session)
     assert bool(sql(db, "SELECT 1 FROM jobs WHERE name = 'consolidate'")) == due
+
+
+def test_the_job_report_counts_reviews_by_kind_and_status(rules):
+    assert rules.jobs.report().reviews == {}
+    rules.capture("The API timeout is 30 seconds", at="2025-01-01")
+    later = rules.capture("The API timeout is 60 seconds")
+    rules.capture("Backups run every night.")
+    rules.capture("backups run every night")
+    rules.consolidate()
+    assert rules.jobs.report().reviews == {"contradiction": {"open": 1}, "duplicate": {"merged": 1}}
+    rules.archive(later.id)
+    assert rules.jobs.report().reviews["contradiction"] == {"obsolete": 1}
+    assert rules.using(project="blog").jobs.report().reviews == {}

@@ -257,3 +257,106 @@ def test_maintenance_promotes_what_is_established_and_respects_an_undo(plain):
     assert [each.path for each in plain.taxonomy.list(status="canonical")[7:]] == ["billing"]
     plain.undo(change.id)
     assert plain.maintain().promoted == 0
+
+
+def test_a_global_thought_keeps_its_path_and_is_counted_under_the_new_one(plain):
+    plain.capture("Buttons are round.", topics=["frontend", "design"])
+    plain.capture("Grids have gaps.", topics=["frontend:css", "design"])
+    plain.capture("Links are underlined.", topics=["frontend:css", "design"], scope="global")
+    change = plain.taxonomy.rename("frontend", "web")
+    assert change.migrated == 2 and "1 global thought keeps the path frontend:css" in change.notice
+    counts = [(node.path, node.count, node.total) for node in plain.taxonomy.tree()]
+    assert counts == [("design", 3, 3), ("web", 1, 3), ("web:css", 2, 2)]
+    assert len(plain.browse(topic="web")) == plain.taxonomy.tree("frontend")[0].total == 3
+    assert [each.path for each in plain.taxonomy.list()[7:]] == ["design", "web", "web:css"]
+    assert [(p.a, p.b, p.shared) for p in plain.taxonomy.relationships()] == [
+        ("design", "web:css", 2)
+    ]
+    assert plain.taxonomy.refine().merges == []
+    assert paths(plain.using(project="blog")) == ["frontend:css", "design"]
+
+    plain.undo(change.change_id)
+    everywhere = plain.taxonomy.rename("frontend", "web", scope="global")
+    assert (everywhere.migrated, everywhere.notice) == (3, None)
+
+
+@one_database
+def test_a_suggested_merge_keeps_the_topic_that_every_project_shares(plain):
+    plain.taxonomy.define("invoices", scope="global")
+    plain.taxonomy.define("invoice")
+    fill(plain, ["One", "Two"], topics=["invoice"])
+    plain.capture("Three", topics=["invoices"])
+    (merge,) = plain.taxonomy.refine().merges
+    assert plain.taxonomy.merge(merge.topic, merge.into).migrated == 2
+
+
+def test_every_name_of_a_merged_topic_files_under_the_survivor(filed):
+    filed.taxonomy.define("db:postgres", alt_labels=["PG"])
+    filed.capture("The server is version 17.", topics=["db:postgresql"])
+    filed.taxonomy.merge("db:postgres", "db:postgresql")
+    for name in ("pg", "postgres", "PostgreSQL"):
+        assert filed.capture(f"On {name}", topics=[name]).topics[0].path == "db:postgresql"
+    assert len(filed.browse(topic="pg")) == len(filed.browse(topic="postgres")) == 6
+    assert filed.taxonomy.define("db:postgresql", drop_labels=["pg"]).concept.alt_labels == (
+        "postgres",
+    )
+
+
+@one_database
+def test_a_bare_name_stays_a_root_if_it_is_one_already_or_only_a_candidate_has_it(filed):
+    assert filed.capture("Keys expire.", topics=["redis"]).topics[0].path == "redis"
+    filed.taxonomy.promote("db:redis")
+    assert filed.capture("Keys are short.", topics=["redis"]).topics[0].path == "redis"
+
+
+@one_database
+def test_aliases_add_up_until_they_are_dropped(filed):
+    def aliases(**given):
+        return filed.taxonomy.define("db:postgres", **given).concept.alt_labels
+
+    assert aliases(alt_labels=["PG"]) == ("PG",)
+    assert aliases(alt_labels=["psql", "pg"]) == ("PG", "psql")
+    assert aliases(drop_labels=["pg"]) == aliases(scope_note="The main store.") == ("psql",)
+    with pytest.raises(NotFound, match="Choose from psql"):
+        aliases(drop_labels=["pg"])
+    assert aliases(alt_labels=[]) == ()
+
+
+def test_a_category_gains_an_alias(plain):
+    change = plain.taxonomy.define("operations", alt_labels=["Infra"])
+    assert (change.concept.path, change.concept.alt_labels) == (None, ("ops", "Infra"))
+    assert plain.capture("Disks fill up.", category="infra").category_id == "operations"
+    assert found(plain, "disks", category="INFRA") == ["Disks fill up."]
+    assert plain.taxonomy.get("infra").id == "operations" and len(plain.taxonomy.list()) == 7
+    with pytest.raises(Conflict, match="already names the category operations"):
+        plain.taxonomy.define("projects", alt_labels=["infra"])
+
+    blog = plain.using(project="blog")
+    assert blog.taxonomy.resolve("infra") is None
+    blog.taxonomy.import_skos(plain.taxonomy.export_skos("topics.ttl").path)
+    assert blog.taxonomy.get("infra").id == "operations"
+    plain.undo(change.change_id)
+    with pytest.raises(InvalidInput, match="no category"):
+        plain.browse(category="infra")
+
+
+@one_database
+def test_a_topic_with_the_name_of_a_category_keeps_its_own_aliases(plain):
+    plain.capture("Disks fill up.", topics=["operations"])
+    change = plain.taxonomy.define("operations", alt_labels=["running"])
+    assert change.concept.path == "operations"
+    uri = change.notice.split()[-1].rstrip(".")
+    assert plain.taxonomy.define(uri, alt_labels=["infra"]).concept.alt_labels == ("ops", "infra")
+
+
+@one_database
+def test_a_new_parent_is_announced_or_refused(filed):
+    with pytest.raises(NotFound, match="Did you mean storage"):
+        filed.taxonomy.move("redis", "storge", create_parent=False)
+    assert "new topic. If you meant storage" in filed.taxonomy.move("redis", "storge").notice
+
+
+@one_database
+def test_topics_with_a_comma_between_them_are_several(plain):
+    plain.capture("Assets are cached.", topics=["ops:cdn, web:cache"])
+    assert paths(plain) == ["ops:cdn", "web:cache"]

@@ -110,7 +110,7 @@ def test_three_weeks_give_three_summaries_and_snapshots(plain, clock):
         (date(2026, 3, 9), 5, 3),
         (date(2026, 3, 2), 4, 2),
     ]
-    assert summaries[2].confidence == {"high": 1, "medium": 0, "low": 1, "unscored": 2}
+    assert summaries[2].confidence == {"high": 1, "medium": 0, "low": 2, "unscored": 1}
     assert "Release 1" in summaries[2].text and "Release 2" not in summaries[2].text
     assert not any(word in each.text for each in summaries for word in ("Rumour", "Claim"))
     assert len(plain.taxonomy.summaries(since="2026-03-11", until="2026-03-12")) == 2
@@ -159,3 +159,11 @@ def test_health_warns_of_low_coverage_and_drift(plain):
     assert report.sources["user"] == pytest.approx(1 / 11, abs=1e-4)
     plain.capture("A new stray", topics=["stray"], category="projects")
     assert "Drift is 9%" in plain.taxonomy.health().warnings[0]
+
+
+def test_a_summary_says_how_sure_its_category_is(plain):
+    plain.capture("The beta starts in May.", category="projects")
+    plain.capture("Zwölf Boxkämpfer")
+    plain.maintain()
+    (summary,) = plain.taxonomy.summaries(category="projects")
+    assert summary.category_confidence == {"high": 1, "medium": 0, "low": 1}

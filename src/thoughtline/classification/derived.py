@@ -32,6 +32,7 @@ class _Counts(msgspec.Struct):
     count: int
     trusted: int
     confidence: dict[str, int]
+    category_confidence: dict[str, int] = {}
 
 
 def _verify(database: Database) -> Iterator[Fault]:

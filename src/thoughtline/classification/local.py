@@ -13,10 +13,10 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, or_, select, update
 
 from thoughtline.classification import samples
-from thoughtline.classification.categories import LLM, Categorizer, Choice, by_rule
+from thoughtline.classification.categories import LLM, Categorizer, Choice, by_rule, categorizer_of
 from thoughtline.classification.decisions import Decision, Stored, load_stored, record
 from thoughtline.classification.outline import heading_topics, load_documents, structure_of
-from thoughtline.classification.samples import Note, Sample, load_notes
+from thoughtline.classification.samples import Note, load_notes
 from thoughtline.classification.subjects import Subjects
 from thoughtline.classification.topics import (
     CLUSTER,
@@ -48,7 +48,7 @@ from thoughtline.store.tables import (
 from thoughtline.store.visibility import View
 from thoughtline.taxonomy.registry import registry_of
 
-CLASSIFIER_VERSION = 2
+CLASSIFIER_VERSION = 3
 """Increase this when the classifier changes, so that every store is classified again."""
 SMALL = 2000
 """A scope with up to this many thoughts is reclassified after every new example."""
@@ -233,17 +233,13 @@ class LocalClassifier:
         return is_on and note.row.kind != "turn" and (note.wants_topics or choice.is_uncertain)
 
     @cached_property
-    def _built_in(self) -> list[tuple[Sample, str]]:
+    def _background(self) -> np.ndarray | None:
         try:
-            return samples.built_in(self._session, embedded=True)
+            vectors = samples.built_in_vectors(self._session)
         except ModelError as error:
             self.problem = f"Filed by words alone. {error}"
-            return samples.built_in(self._session, embedded=False)
-
-    @cached_property
-    def _background(self) -> np.ndarray | None:
-        vectors = [sample.vector for sample, _ in self._built_in if sample.vector is not None]
-        return np.mean(vectors, axis=0) if vectors else None
+            return None
+        return None if vectors is None else vectors.mean(axis=0)
 
     @property
     def _model(self) -> str | None:
@@ -252,10 +248,7 @@ class LocalClassifier:
 
     @cached_property
     def _categorizer(self) -> Categorizer:
-        built_in, model = self._built_in, self._model
-        with self._session.database.read() as connection:
-            stated = samples.with_stated_category(connection, self._scope, model)
-        return Categorizer([*((note, note.row.category_id) for note in stated), *built_in])
+        return categorizer_of(self._session, self._scope, self._model)
 
     def _topic_model(self) -> TopicModel | None:
         session, model = self._session, self._model

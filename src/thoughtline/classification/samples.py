@@ -20,7 +20,6 @@ from thoughtline.store.passages import decode_vector
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnyRow, chunks
 from thoughtline.store.tables import embeddings, passages, thoughts, topics
-from thoughtline.text.terms import terms
 
 _INPUTS = thoughts.c["key", "fingerprint", "kind", "category_id", "no_topics"]
 _VECTOR_JOIN = and_(
@@ -100,28 +99,26 @@ _CATEGORIES = Path(__file__).with_name("category_examples.toml")
 
 
 @cache
-def _read_examples(file: Path) -> list[tuple[str, str]]:
-    listed = tomllib.loads(file.read_text("utf-8"))
+def _read_examples() -> list[tuple[str, str]]:
+    listed = tomllib.loads(_CATEGORIES.read_text("utf-8"))
     return [(text, label) for label, texts in listed.items() for text in texts]
 
 
+def built_in_vectors(session: Session) -> np.ndarray | None:
+    """The built-in examples' vectors, or None without an embedder. May raise `ModelError`."""
+    if not (embedder := session.embedder):
+        return None
+    texts = [text for text, _ in _read_examples()]
+    return session.cache.get("examples", None, lambda: _vectors(session, embedder, texts))
+
+
 def built_in(
-    session: Session,
-    *,
-    embedded: bool,
-    file: Path = _CATEGORIES,
-    features: Callable[[str], Iterable[str]] = terms,
+    vectors: np.ndarray | None, features: Callable[[str], Iterable[str]]
 ) -> list[tuple[Sample, str]]:
-    """Load the labelled examples in `file`. `embedded` adds vectors, and may raise `ModelError`."""
-    texts, embedder = [text for text, _ in _read_examples(file)], session.embedder
-    vectors: Any = [None] * len(texts)
-    if embedded and embedder:
-        vectors = session.cache.get(
-            ("examples", file), None, lambda: _vectors(session, embedder, texts)
-        )
+    """Load the built-in examples of categories, with their `built_in_vectors` if given."""
     return [
-        (Sample(frozenset(features(text)), vector), label)
-        for (text, label), vector in zip(_read_examples(file), vectors, strict=True)
+        (Sample(frozenset(features(text)), None if vectors is None else vectors[index]), label)
+        for index, (text, label) in enumerate(_read_examples())
     ]
 
 
@@ -147,7 +144,7 @@ def _latest_of_each(connection: Connection, labelled: Any, count: int) -> list[i
 
 
 def _vectors(session: Session, embedder: Embedder, texts: Sequence[str]) -> np.ndarray:
-    """Embed the examples. That takes a second, so a local model's vectors are cached on disk."""
+    """Embed the examples. That takes seconds, so a local model's vectors are cached on disk."""
     digest = hashlib.sha256("\0".join([embedder.name, *texts]).encode()).hexdigest()[:16]
     path = Path(session.settings.model_cache).expanduser() / f"examples-{digest}.npy"
     with suppress(OSError, ValueError, EOFError):

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
@@ -48,14 +48,16 @@ def suggested_merges(
 ) -> list[SuggestedMerge]:
     """Suggest merging topics with similar names or mostly the same thoughts, minor into major."""
 
-    def rank(path: str) -> tuple[bool, int, int, str]:
-        return registry.is_canonical(path), totals[path], depth_of(path), path
+    def rank(path: str) -> tuple[bool, bool, int, int, str]:
+        standing = registry.is_shared(path), registry.is_canonical(path)
+        return *standing, totals[path], depth_of(path), path
 
     found: dict[tuple[str, str], SuggestedMerge] = {}
     largest_first = sorted(totals, key=totals.__getitem__, reverse=True)
     for a, b, reason in chain(_by_name(largest_first), _by_thoughts(counts, shared)):
         if not (is_under(a, b) or is_under(b, a)):
             lesser, greater = sorted((a, b), key=rank)
+            reason += " Merge them in the global scope." * registry.is_shared(lesser)
             found.setdefault((lesser, greater), SuggestedMerge(lesser, greater, reason))
     return [*found.values()]
 
@@ -111,8 +113,7 @@ MAX_COMPARED = 3000
 
 def refine(session: Session, limit: int) -> Refinement:
     check_count(limit, "limit", 1, MAX_LISTED)
-    with session.metadata() as (connection, metadata):
-        registry = registry_of(session, connection, session.project)
+    with reports.topic_metadata(session) as (registry, metadata):
         chosen = metadata.shown(View(session.project))
         totals = reports.totals(metadata, chosen)
         counts = metadata.topics.counts(chosen, totals)
@@ -122,14 +123,12 @@ def refine(session: Session, limit: int) -> Refinement:
     single = {path for path, total in totals.items() if total == 1}
     leaves = single - {*map(parent_of, single)}
     orphans = tree_order(path for path in leaves if not registry.is_canonical(path))
-    faults = chain(_path_problems(totals, counts, registry), _link_problems(registry))
+    faults = chain(_path_problems(totals), _link_problems(registry))
     far_apart = _far_apart(session, filed, limit)
     return Refinement(merges[:limit], orphans[:limit], [*islice(faults, limit)], far_apart)
 
 
-def _path_problems(
-    paths: Iterable[str], used: Container[str], registry: Registry
-) -> Iterator[Problem]:
+def _path_problems(paths: Iterable[str]) -> Iterator[Problem]:
     levels = {path: path.split(":") for path in paths}
     steps = {(each[-2], each[-1]): path for path, each in levels.items() if len(each) > 1}
     for path, (*above, leaf) in levels.items():
@@ -137,8 +136,6 @@ def _path_problems(
             yield Problem(path, f"The level {leaf} occurs twice.")
         elif above and (other := steps.get((leaf, above[-1]))) and other < path:
             yield Problem(path, f"{other} has the same two levels the other way round.")
-        if path in used and (current := registry.canonical(path)) != path:
-            yield Problem(path, f"It is a former name of {current}, and still in use.")
 
 
 def _link_problems(registry: Registry) -> Iterator[Problem]:
@@ -219,4 +216,5 @@ def suggest(session: Session, thought_id: str) -> list[str]:
         filed = load_topics(connection, keys)
     votes = Counter(topic.path for key in keys for topic in filed[key])
     found += [path for path, _ in votes.most_common()]
-    return [p for p in dict.fromkeys(found) if not any(is_under(o, p) for o in own)][:MAX_SUGGESTED]
+    current = dict.fromkeys(map(registry.canonical, found))
+    return [p for p in current if not any(is_under(o, p) for o in own)][:MAX_SUGGESTED]

@@ -13,6 +13,7 @@ from thoughtline.classification.run import INPUTS
 from thoughtline.jobs.follower import all_scopes, follow
 from thoughtline.recall.coverage import Candidate, greedy_cover
 from thoughtline.records import Band, Progress, band_of
+from thoughtline.records.thoughts import BANDS
 from thoughtline.session import Session
 from thoughtline.store import feed
 from thoughtline.store.filings import CATEGORY
@@ -123,7 +124,9 @@ def _by_category(connection: Connection, scope: str, week: int) -> dict[str, lis
     """A week's thoughts by category, as of the week's end, so that later changes have no effect."""
     view = View(scope, as_of=min(day_start(week + 7) - 1, now()))
     columns = thoughts.c["key", "kind", "confidence", "outcome", "salience", "pinned", "at"]
-    query = select(*columns, CATEGORY.label("category")).outerjoin(filings)
+    sure = func.coalesce(thoughts.c.category_confidence, filings.c.category_confidence)
+    query = select(*columns, CATEGORY.label("category"), sure.label("category_confidence"))
+    query = query.outerjoin(filings)
     wanted = thoughts.c.project == scope, thoughts.c.at >= day_start(week), view.shown()
     groups = defaultdict(list)
     for row in connection.execute(query.where(*wanted, FOR_THE_BRIEF, CATEGORY.is_not(None))):
@@ -137,10 +140,12 @@ def _is_trusted(row: AnyRow) -> bool:
 
 def _counts(rows: Sequence[AnyRow]) -> dict[str, Any]:
     bands = Counter(band_of(row.confidence) for row in rows)
+    of_category = Counter(band_of(row.category_confidence) for row in rows)
     return {
         "count": len(rows),
         "trusted": sum(map(_is_trusted, rows)),
         "confidence": {name: bands[name] for name in get_args(Band)},
+        "category_confidence": {name: of_category[name] for name in BANDS},
     }
 
 

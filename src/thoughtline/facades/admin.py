@@ -189,7 +189,7 @@ class Jobs(Facade):
     """The store's background work: its schedules, its queue and its past runs."""
 
     def report(self, *, limit: int = 20) -> JobReport:
-        """List the schedules, the unfinished jobs and the latest runs.
+        """List the schedules, the unfinished jobs and the latest runs, and count the reviews.
 
         Args:
             limit: At most this many jobs, and this many runs.

@@ -9,6 +9,7 @@ from thoughtline.jobs import control, status
 from thoughtline.recall import browse, explanation, stats
 from thoughtline.records import (
     Change,
+    Concept,
     JobBoard,
     Journal,
     Listing,
@@ -20,6 +21,11 @@ from thoughtline.records import (
 )
 from thoughtline.session import Session
 from thoughtline.store.tables import GLOBAL
+from thoughtline.taxonomy import catalogue, reports
+from thoughtline.taxonomy.registry import registry_of
+from thoughtline.taxonomy.usage import left_behind
+
+MAX_OFFERED_TOPICS = 1000
 
 
 class Inspection:
@@ -81,6 +87,20 @@ class Inspection:
 
     def runnable_jobs(self) -> list[str]:
         return control.runnable(self._session)
+
+    def topic(self, label: str) -> Concept:
+        """The topic with this label, even if a category has that name too."""
+        return catalogue.get_topic(self._session, label)
+
+    def topic_notice(self, path: str) -> str | None:
+        """Says if global thoughts under this topic keep an earlier path."""
+        session = self._session
+        with session.database.read() as connection:
+            return left_behind(connection, registry_of(session, connection, session.project), path)
+
+    def topic_paths(self) -> list[str]:
+        """The topics that a field offers."""
+        return reports.known_paths(self._session, MAX_OFFERED_TOPICS)
 
     def home_project(self) -> str:
         """The project to show when none is named. It has thoughts, if any project has."""

@@ -228,6 +228,7 @@ class Taxonomy(Facade):
         label: str,
         *,
         alt_labels: Sequence[str] | None = None,
+        drop_labels: Sequence[str] | None = None,
         scope_note: str | None = None,
         category: str | None = None,
         broader: Sequence[str] | None = None,
@@ -238,12 +239,14 @@ class Taxonomy(Facade):
         """Create a canonical topic, or describe one. An empty value clears that field.
 
         Args:
-            label: The topic's path, such as database:postgresql.
-            alt_labels: Other names for the topic.
+            label: The topic's path, such as database:postgresql, or the id of a category that is
+                to gain or lose names.
+            alt_labels: Other names, which are added to those that it has.
+            drop_labels: Other names that it is to lose.
             scope_note: What belongs under the topic.
             category: The category of all thoughts under it.
-            broader: Further parents. The path already gives the first.
-            related: Topics that are related to this one.
+            broader: All further parents. The path already gives the first.
+            related: All topics that are related to this one.
             scope: Change this project's taxonomy (the default), or every project's.
             reason: Why the change is made. The journal keeps it.
 
@@ -257,6 +260,7 @@ class Taxonomy(Facade):
             self._session,
             label,
             alt_labels=alt_labels,
+            drop_labels=drop_labels,
             scope_note=scope_note,
             category=category,
             broader=broader,
@@ -327,6 +331,7 @@ class Taxonomy(Facade):
         label: str,
         parent: str | None,
         *,
+        create_parent: bool = True,
         scope: Scope | None = None,
         reason: str | None = None,
     ) -> TaxonomyChange:
@@ -335,6 +340,7 @@ class Taxonomy(Facade):
         Args:
             label: The topic's path, id, URI or one of its names.
             parent: The new parent. The topic's subtopics move with it.
+            create_parent: Create a parent that does not exist, and say so. If false, refuse it.
             scope: Change this project's taxonomy (the default), or every project's.
             reason: Why the change is made. The journal keeps it.
 
@@ -345,7 +351,7 @@ class Taxonomy(Facade):
         """
         from thoughtline.taxonomy import governance
 
-        return governance.move(self._session, label, parent, scope, reason)
+        return governance.move(self._session, label, parent, create_parent, scope, reason)
 
     def new_version(
         self,

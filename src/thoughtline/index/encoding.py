@@ -94,6 +94,19 @@ class MultiColumn(Generic[_Name]):
             codes = self._dictionary.encode(names)
             self._codes = np.concatenate([self._codes, codes], dtype=np.int32)
 
+    def without(self, rows: np.ndarray) -> "MultiColumn[_Name]":
+        """A copy in which the rows of the mask `rows` have no names."""
+        copy, kept = MultiColumn[_Name](), ~rows[self._rows]
+        copy._dictionary.encode(self._dictionary.names)
+        copy._rows, copy._codes = self._rows[kept], self._codes[kept]
+        return copy
+
+    def names_of(self, rows: np.ndarray) -> Iterator[tuple[int, _Name]]:
+        """Each row of the mask `rows`, with each of its names."""
+        own = rows[self._rows]
+        names = map(self._dictionary.names.__getitem__, self._codes[own].tolist())
+        return zip(self._rows[own].tolist(), names, strict=True)
+
     def rows_with(self, names: Iterable[_Name], size: int) -> np.ndarray:
         """A mask over `size` rows: those that have any of the names."""
         found = np.zeros(size, bool)

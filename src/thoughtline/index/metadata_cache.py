@@ -3,9 +3,10 @@
 No database index serves every mix of filters and orders, and none gives a total cheaply.
 """
 
+import copy
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -111,6 +112,22 @@ class MetadataCache:
             masks[reason], left = left & holds, left & ~holds
         return masks
 
+    def renamed(self, current: Callable[[str], str]) -> "MetadataCache":
+        """This metadata with each topic under its `current` path. Use it only for reading."""
+        old = [path for path, _ in self.topics.commonest(self.present) if current(path) != path]
+        if not old:
+            return self
+        moving = self.topics.rows_with(old, len(self.present))
+        paths = defaultdict(set)
+        for row, path in self.topics.names_of(moving):
+            paths[row].add(current(path))
+        other = copy.copy(self)
+        other.topics, other.pairs = self.topics.without(moving), self.pairs.without(moving)
+        levels = {depth: level.without(moving) for depth, level in self.levels.items()}
+        other.levels = defaultdict(MultiColumn, levels)
+        other._add_topics([*paths.items()])
+        return other
+
     def _clear(self) -> None:
         self.rows = Rows(*(np.zeros(0, kind) for kind in _TYPES))
         self.present = np.zeros(0, bool)
@@ -150,8 +167,9 @@ class MetadataCache:
         new = map(np.array, [*plain, *map(self.names.encode, (kinds, categories, best))], _TYPES)
         self.rows = Rows(*map(np.concatenate, zip(self.rows, new, strict=True)))
         self.present = np.concatenate([self.present, np.ones(len(rows), bool)])
+        self._add_topics([*enumerate(paths, start)])
 
-        filed = [*enumerate(paths, start)]
+    def _add_topics(self, filed: Sequence[tuple[int, Collection[str]]]) -> None:
         self.topics.add((row, path) for row, own in filed for path in own)
         self.pairs.add((row, pair) for row, own in filed for pair in combinations(sorted(own), 2))
         by_depth = defaultdict(set)

@@ -9,8 +9,10 @@ from thoughtline.jobs import health, queue, schedule, status
 from thoughtline.jobs.errors import sanitised
 from thoughtline.records import Job, JobReport, Schedule
 from thoughtline.session import Session
+from thoughtline.store.reviews import count_by_kind_and_status
 from thoughtline.store.rows import AnyRow, AnySelect, id_starts_with, only
 from thoughtline.store.tables import job_runs, jobs
+from thoughtline.store.visibility import View
 from thoughtline.text.times import now, to_datetime
 from thoughtline.text.values import check_choice, check_count, check_flag
 
@@ -32,8 +34,10 @@ def report(session: Session, limit: int) -> JobReport:
         schedules = schedule.listed(session, connection)
         rows = connection.execute(open_jobs.order_by(jobs.c.key.desc()).limit(limit)).all()
         warnings = health.warnings(session, connection)
+        reviews = count_by_kind_and_status(connection, View(session.project))
     latest, notice = status.of_both(session, status.RunFilter([*session.tasks]), limit)
-    return JobReport(schedules, [_job(session, row) for row in rows], latest, notice, warnings)
+    unfinished = [_job(session, row) for row in rows]
+    return JobReport(schedules, unfinished, latest, notice, warnings, reviews)
 
 
 def get(session: Session, job_id: str) -> Job:

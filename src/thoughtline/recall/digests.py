@@ -14,7 +14,7 @@ from thoughtline.store.prepared import among
 from thoughtline.store.rows import AnyRow, check_page, load_thoughts
 from thoughtline.store.tables import digests, passages, thoughts
 from thoughtline.store.visibility import View
-from thoughtline.taxonomy.labels import category_id
+from thoughtline.taxonomy.catalogue import category_in
 from thoughtline.text.times import parse_time, week_of
 
 RECENT_WEEKS = 4
@@ -39,7 +39,7 @@ def summaries(
     view = View(session.project)
     wanted: list[Any] = [digests.c.project.in_(view.scopes)]
     if category is not None:
-        wanted.append(digests.c.category_id == category_id(category))
+        wanted.append(digests.c.category_id == category_in(session, category))
     if since is not None:
         wanted.append(digests.c.week >= week_of(parse_time(since, "since")))
     if until is not None:

@@ -147,6 +147,8 @@ class JobReport:
     """Why pg_cron's runs are missing, if they are."""
     warnings: list[str] = field(default_factory=list)
     """Says if no worker is running, the queue has stalled, or a backlog does not shrink."""
+    reviews: dict[str, dict[str, int]] = field(default_factory=dict)
+    """How many reviews of the project and the global scope there are, by kind and then status."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,8 @@ class TaxonomyChange:
     migrated: int
     """How many thoughts had their topics changed as a result."""
     taxonomy_version: int
+    notice: str | None = None
+    """What the caller may not expect, such as global thoughts that keep their path."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +135,9 @@ class WeeklySummary:
     text: str
     thought_ids: tuple[str, ...]
     """The IDs of the thoughts that `text` quotes."""
+    category_confidence: dict[str, int] = field(default_factory=dict, hash=False)
+    """How sure the thoughts' category is: counts for `high`, `medium` and `low`. Empty in a
+    summary that was written before this was counted."""
 
 
 @dataclass(frozen=True, slots=True)

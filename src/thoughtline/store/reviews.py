@@ -100,6 +100,16 @@ def page_of(view: View, wanted: str, kind: str | None, limit: int | None, offset
     return newest(keys, view.project, equal, [*reviews.c["opened_at", "key"]], limit, offset)
 
 
+def count_by_kind_and_status(connection: Connection, view: View) -> dict[str, dict[str, int]]:
+    each = select(reviews.c.kind, status(view).label("status")).select_from(PAIRS)
+    own = each.where(reviews.c.project.in_(view.scopes)).subquery()
+    counts: dict[str, dict[str, int]] = {}
+    query = select(own, func.count()).group_by(*own.c).order_by(*own.c)
+    for kind, state, count in connection.execute(query):
+        counts.setdefault(kind, {})[state] = count
+    return counts
+
+
 def load_reviews(connection: Connection, view: View, which: ColumnElement[bool]) -> list[Review]:
     """Load the reviews that match `which`, newest first."""
     query = select_reviews(view).order_by(reviews.c.opened_at.desc(), reviews.c.key.desc())

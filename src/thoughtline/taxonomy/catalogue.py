@@ -21,6 +21,7 @@ from thoughtline.store.visibility import View
 from thoughtline.taxonomy.labels import (
     CATEGORIES,
     CATEGORY_NAMES,
+    CATEGORY_URI,
     MAX_PATH_LENGTH,
     category_id,
     find_category,
@@ -40,7 +41,6 @@ from thoughtline.taxonomy.usage import is_used, stored_paths, used_paths, used_u
 from thoughtline.text.paths import leaf_of, lineage
 from thoughtline.text.values import check_choice, check_count, check_name
 
-CATEGORY_URI = "urn:thoughtline:category:"
 OWN_URI = "urn:uuid:"
 MAX_LABEL = 2000
 MAX_NEAREST = 100
@@ -51,7 +51,12 @@ class Catalogue:
 
     def __init__(self, registry: Registry, used: set[str]) -> None:
         self.registry = registry
-        self.paths = {above for path in (*used, *registry.live) for above in lineage(path)}
+        # A global thought may still have a path that this project has changed.
+        current = *map(registry.canonical, used), *registry.live
+        self.paths = {above for path in current for above in lineage(path)}
+
+    def find_category(self, label: str) -> str | None:
+        return find_category(label) or self.registry.category_aliases.get(slug(label))
 
     def matches(self, label: str) -> list[str]:
         """The paths that an id, URI, path or label may refer to, best match first."""
@@ -76,7 +81,7 @@ class Catalogue:
         match self.matches(name):
             case [path]:
                 return path
-            case [] if find_category(name):
+            case [] if self.find_category(name):
                 raise InvalidInput(f"{shown(name)} is a category, which is fixed. Give a topic.")
             case []:
                 raise NotFound(self.unknown(name))
@@ -92,7 +97,9 @@ class Catalogue:
         """Topic paths, and optionally category ids, with names spelled like `label`."""
         registry = self.registry
         names: dict[str, list[str]] = defaultdict(list)
-        for name, category in CATEGORY_NAMES.items() if categories else ():
+        for name, category in (
+            (CATEGORY_NAMES | registry.category_aliases).items() if categories else ()
+        ):
             names[name].append(category)
         for path in sorted(self.paths):
             for name in {slug(path), slug(leaf_of(path))}:
@@ -134,11 +141,11 @@ class Catalogue:
         )
 
     def category(self, category: str) -> Concept:
-        label, aliases, note = CATEGORIES[category]
+        label, _, note = CATEGORIES[category]
         return Concept(
             id=category,
             pref_label=label,
-            alt_labels=aliases,
+            alt_labels=self.registry.aliases_of_category(category),
             broader=(),
             narrower=(),
             related=(),
@@ -189,7 +196,7 @@ def resolve(session: Session, label: object) -> Concept | None:
 
 def _resolved(catalogue: Catalogue, name: str) -> Concept | None:
     """Find the topic or category for `name`. A registered topic beats a category's alias."""
-    category, path = find_category(name), next(iter(catalogue.matches(name)), None)
+    category, path = catalogue.find_category(name), next(iter(catalogue.matches(name)), None)
     is_governed = path in catalogue.registry.live and slug(name) != category
     if path and (not category or is_governed or ":" in name):
         return catalogue.concept(path)
@@ -204,6 +211,21 @@ def get(session: Session, label: object) -> Concept:
     if concept.path and len(several := catalogue.matches(name)) > 1:
         raise InvalidInput(ambiguous(name, several))
     return concept
+
+
+def get_topic(session: Session, label: object) -> Concept:
+    """The topic that `label` means, even if a category has that name too."""
+    catalogue = _read(session)
+    return catalogue.concept(catalogue.only(label))
+
+
+def category_in(session: Session, label: object) -> str:
+    """The id of the category that `label` means in the session's project."""
+    if found := find_category(check_name(label, "category")):
+        return found
+    with session.database.read() as connection:
+        aliases = registry_of(session, connection, session.project).category_aliases
+    return category_id(label, aliases)
 
 
 def nearest(session: Session, label: object, limit: int) -> list[Concept]:
@@ -229,11 +251,12 @@ def _read(session: Session) -> Catalogue:
 
 UNCLASSIFIED = "Some thoughts have no category yet. Run `thoughtline maintain`."
 
-# Thoughts are classified in key order, so checking the newest one reveals a backlog.
+# The job classifies thoughts in key order, so the newest ones reveal a backlog. The very newest is
+# not enough: it may have got its category for the reply to its capture.
 _LATEST = select(thoughts.c.key).where(among(thoughts.c.project + "", "scopes"))
 _IS_BEHIND = Prepared(
     select(thoughts.c.key).where(
-        thoughts.c.key == _LATEST.order_by(thoughts.c.key.desc()).limit(1).scalar_subquery(),
+        thoughts.c.key.in_(_LATEST.order_by(thoughts.c.key.desc()).limit(20)),
         thoughts.c.category_id.is_(None),
         ~exists().where(filings.c.thought_key == thoughts.c.key),
     )
@@ -243,11 +266,11 @@ _IS_BEHIND = Prepared(
 def with_taxonomy_filters(session: Session, view: View, topic: object, category: object) -> View:
     if topic is None and category is None:
         return view
+    if category is not None:
+        view = replace(view, category=category_in(session, category))
     with session.database.read() as connection:
-        if category is not None:
-            view = replace(view, category=category_id(category))
-            if _IS_BEHIND.rows(connection, scopes=view.scopes):
-                view = replace(view, advice=UNCLASSIFIED)
+        if category is not None and _IS_BEHIND.rows(connection, scopes=view.scopes):
+            view = replace(view, advice=UNCLASSIFIED)
         if topic is not None:
             view = _within(session, connection, view, check_name(topic, "topic", MAX_PATH_LENGTH))
     return view

@@ -27,6 +27,7 @@ from thoughtline.store.tables import (
 )
 from thoughtline.taxonomy.catalogue import Catalogue, catalogue_of
 from thoughtline.taxonomy.registry import CANDIDATE, PREFERRED, Registry, registry_of
+from thoughtline.taxonomy.usage import left_behind
 from thoughtline.text.paths import leaf_of
 from thoughtline.text.values import check_choice
 
@@ -185,11 +186,16 @@ class Editor:
         self.writer.flush()
         return self.writer.change.id if self.writer.change.key else None
 
-    def result(self, path: str | None) -> TaxonomyChange:
+    def result(self, path: str | None, notice: str | None = None) -> TaxonomyChange:
         """Move the affected thoughts, and describe the change."""
         self.migrate()
         concept = None if path is None else self.catalogue().concept(path)
-        return TaxonomyChange(self.change_id, concept, len(self._migrated), self.registry.version)
+        registry = self.registry
+        notices = notice, left_behind(self.writer.connection, registry, path)
+        notice = " ".join(filter(None, notices)) or None
+        return TaxonomyChange(
+            self.change_id, concept, len(self._migrated), registry.version, notice
+        )
 
 
 @contextmanager

@@ -1,20 +1,27 @@
 """Operations on topics: promote, define, rename, move, merge, and start a new version."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import Any
 
-from thoughtline.errors import Conflict, InvalidInput, shown
+from thoughtline.errors import Conflict, InvalidInput, NotFound, shown
 from thoughtline.records import MAX_TOPIC_LEVELS, TaxonomyChange
 from thoughtline.session import Session
 from thoughtline.store.rows import AnyRow
-from thoughtline.taxonomy.catalogue import Catalogue
+from thoughtline.taxonomy.aliases import AliasEdit, edit_category_aliases, edit_topic_aliases
+from thoughtline.taxonomy.catalogue import Catalogue, category_in
 from thoughtline.taxonomy.editor import Editor, editing
-from thoughtline.taxonomy.labels import MAX_PATH_LENGTH, below, category_id, slug, tidy, topic_path
-from thoughtline.taxonomy.registry import ALTERNATIVE, CANONICAL, FORMER, PREFERRED, texts_of
+from thoughtline.taxonomy.labels import (
+    CATEGORY_URI,
+    MAX_PATH_LENGTH,
+    find_category,
+    slug,
+    tidy,
+    topic_path,
+)
+from thoughtline.taxonomy.registry import CANONICAL, FORMER, PREFERRED, texts_of
 from thoughtline.taxonomy.usage import stored_paths
 from thoughtline.text.paths import is_under, leaf_of, parent_of
-from thoughtline.text.values import check_name, check_text
+from thoughtline.text.values import check_flag, check_name, check_text
 
 MAX_LISTED = 50
 MAX_NOTE = 4000
@@ -36,6 +43,7 @@ def define(
     label: str,
     *,
     alt_labels: Sequence[str] | None,
+    drop_labels: Sequence[str] | None,
     scope_note: str | None,
     category: str | None,
     broader: Sequence[str] | None,
@@ -43,25 +51,36 @@ def define(
     scope: str | None,
     reason: str | None,
 ) -> TaxonomyChange:
-    """Create or update a canonical topic. None leaves a field as is; an empty value clears it."""
+    """Create or update a canonical topic, or change a category's aliases.
+
+    None leaves a field as is, and an empty value clears it.
+    """
     label = checked_label(session, label)
     values: dict[str, Any] = {"status": CANONICAL}
     if category is not None:
-        values["category_id"] = category_id(category) if category else None
+        values["category_id"] = category_in(session, category) if category else None
     texts: dict[str, list[str]] = {}
-    if alt_labels is not None:
-        texts[ALTERNATIVE] = [
-            checked_label(session, each) for each in _as_list(alt_labels, "alt_labels")
-        ]
+    added = [checked_label(session, each) for each in _as_list(alt_labels or [], "alt_labels")]
+    dropped = [checked_label(session, each) for each in _as_list(drop_labels or [], "drop_labels")]
+    names = AliasEdit(added, dropped, clears=alt_labels is not None and not added)
+    only_names = any(names) and all(x is None for x in (scope_note, category, broader, related))
     if scope_note is not None:
         note = scope_note and session.mask(check_text(scope_note, "scope_note", MAX_NOTE))
         texts["scopeNote"] = [note] if note else []
     with editing(session, "define_topic", scope, reason) as editor:
         typed = topic_path(label, MAX_PATH_LENGTH)
         (path,) = stored_paths(editor.writer.connection, editor.registry, editor.scope, [typed])
+        namesake = find_category(label) if ":" not in path.removeprefix(CATEGORY_URI) else None
+        is_category = path.removeprefix(CATEGORY_URI) == namesake
+        if namesake and is_category and only_names and path not in editor.catalogue().paths:
+            edit_category_aliases(editor, namesake, names)
+            concept = editor.catalogue().category(namesake)
+            return TaxonomyChange(editor.change_id, concept, 0, editor.registry.version)
+        if path.startswith(CATEGORY_URI):
+            raise InvalidInput(f"{shown(label)} is a category. Only its aliases can be changed.")
         if path not in editor.registry.live and slug(leaf_of(label)) == slug(leaf_of(path)):
             texts[PREFERRED] = [leaf_of(label).strip()]
-        _check_labels_unused(editor, path, texts.get(ALTERNATIVE, ()))
+        edit_topic_aliases(editor, path, names)
         links = {
             relation: _targets(editor, path, relation, _as_list(given, relation))
             for relation, given in {"broader": broader, "related": related}.items()
@@ -79,7 +98,8 @@ def define(
             if sorted(values[name]) == sorted(getattr(row, name))
         )
         editor.update(row, editor.registry.version, **values | {n: getattr(row, n) for n in same})
-        return editor.result(path)
+        notice = f"That is a topic. To name the category, give {CATEGORY_URI}{namesake}."
+        return editor.result(path, notice if namesake and only_names else None)
 
 
 def checked_label(session: Session, label: object) -> str:
@@ -99,15 +119,6 @@ def _as_list(given: object, name: str) -> list[Any]:
     if not isinstance(listed, list | tuple) or len(listed) > MAX_LISTED:
         raise InvalidInput(f"{name} cannot be {shown(given)}. Give a list of up to {MAX_LISTED}.")
     return [each for each in listed if each != ""]
-
-
-def _check_labels_unused(editor: Editor, path: str, labels: Sequence[str]) -> None:
-    """Refuse a label that already names another topic, at the root or among the siblings."""
-    catalogue = editor.catalogue()
-    for label, parent in product(labels, ("", parent_of(path))):
-        other = catalogue.registry.canonical(below(parent, slug(label)))
-        if slug(label) and other != path and other in catalogue.paths:
-            raise Conflict(f"{shown(label)} already names {shown(other)}. Merge the two instead.")
 
 
 def _targets(editor: Editor, path: str, relation: str, labels: list[Any]) -> list[str]:
@@ -136,14 +147,29 @@ def rename(
 
 
 def move(
-    session: Session, label: str, parent: str | None, scope: str | None, reason: str | None
+    session: Session,
+    label: str,
+    parent: str | None,
+    create_parent: bool,
+    scope: str | None,
+    reason: str | None,
 ) -> TaxonomyChange:
-    """Move a topic under `parent`, which need not exist yet, or to the root if that is None."""
+    """Move a topic under `parent`, or to the root if that is None."""
+    check_flag(create_parent, "create_parent")
     with editing(session, "move_topic", scope, reason) as editor:
         catalogue = editor.catalogue()
-        old = catalogue.only(label)
-        above = _existing_or_new(editor, catalogue, parent) if parent else ""
-        return editor.result(_relocate(editor, old, _joined(above, leaf_of(old)), None))
+        old, above, notice = catalogue.only(label), "", None
+        if parent:
+            parent = checked_label(session, parent)
+            if catalogue.matches(parent):
+                above = catalogue.only(parent)
+            elif create_parent:
+                above, alike = _path(parent), catalogue.nearest(parent, 3)
+                notice = f"{shown(above)} is a new topic."
+                notice += f" If you meant {' or '.join(alike)}, undo this." if alike else ""
+            else:
+                raise NotFound(catalogue.unknown(parent))
+        return editor.result(_relocate(editor, old, _joined(above, leaf_of(old)), None), notice)
 
 
 def merge(
@@ -195,11 +221,6 @@ def _path(label: str) -> str:
 
 def _joined(parent: str, level: str) -> str:
     return f"{parent}:{level}" if parent else level
-
-
-def _existing_or_new(editor: Editor, catalogue: Catalogue, label: str) -> str:
-    label = checked_label(editor.session, label)
-    return catalogue.only(label) if catalogue.matches(label) else _path(label)
 
 
 def _relocate(editor: Editor, old: str, target: str, label: str | None) -> str:

@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -62,6 +63,7 @@ MAX_LEVEL_LENGTH = 60
 MAX_PATH_LENGTH = 400
 """The limit for a whole path of derived levels."""
 
+CATEGORY_URI = "urn:thoughtline:category:"
 CATEGORY_NAMES = {
     name: category for category, each in CATEGORIES.items() for name in (category, *each.aliases)
 }
@@ -75,12 +77,13 @@ def find_category(label: str) -> str | None:
     return CATEGORY_NAMES.get(name) or CATEGORY_NAMES.get(f"{name}s")
 
 
-def category_id(label: object) -> str:
-    name = check_name(label, "category")
-    if found := find_category(name):
+def category_id(label: object, aliases: Mapping[str, str] | None = None) -> str:
+    """The id of the category with this label. `aliases` maps the slugs of further names to ids."""
+    name, names = check_name(label, "category"), {**(aliases or {}), **CATEGORY_NAMES}
+    if found := find_category(name) or names.get(slug(name)):
         return found
-    close = difflib.get_close_matches(slug(name.rpartition(":")[2]), CATEGORY_NAMES)
-    nearest = dict.fromkeys(CATEGORY_NAMES[each] for each in close)
+    close = difflib.get_close_matches(slug(name.rpartition(":")[2]), names)
+    nearest = dict.fromkeys(names[each] for each in close)
     advice = (
         f"Did you mean {' or '.join(nearest)}?"
         if nearest

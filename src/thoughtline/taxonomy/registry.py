@@ -1,12 +1,14 @@
 """The topics that a project has defined or imported, and how their names resolve to paths.
 
 Each row of `concepts` has a path, under which its thoughts are stored. The path also gives the
-concept's parent, unless explicit links do, as in an imported vocabulary.
+concept's parent, unless explicit links do, as in an imported vocabulary. A category that has been
+given aliases has a row too, whose id is the category's.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from sqlalchemy import Connection, select
 
@@ -15,7 +17,7 @@ from thoughtline.store import feed
 from thoughtline.store.filings import concept_id
 from thoughtline.store.rows import AnyRow
 from thoughtline.store.tables import GLOBAL, concepts, taxonomy_versions
-from thoughtline.taxonomy.labels import below, slug
+from thoughtline.taxonomy.labels import CATEGORIES, below, slug
 from thoughtline.text.english import COMMON_WORDS, STOP_WORDS
 from thoughtline.text.paths import is_under, leaf_of, lineage, parent_of
 from thoughtline.text.terms import stem, terms
@@ -68,7 +70,11 @@ class Registry:
     def __init__(self, rows: Sequence[AnyRow], version: int, stamp: str) -> None:
         self.version, self.stamp = version, stamp
         self.nbytes = len(rows) * BYTES_PER_CONCEPT
-        self.rows = {row.id: row for row in rows}
+        self.rows = {row.id: row for row in rows if row.id not in CATEGORIES}
+        self.category_rows = [row for row in rows if row.id in CATEGORIES]
+        self.category_aliases = {
+            slug(text): row.id for row in self.category_rows for text in texts_of(row, ALTERNATIVE)
+        }
         self.live = {row.path: row for row in self.rows.values() if not row.successor}
         """The concepts that have not been merged into another, by path."""
         self.by_uri = {row.uri: row for row in self.rows.values() if row.uri}
@@ -93,6 +99,14 @@ class Registry:
     def is_canonical(self, path: str) -> bool:
         return path in self.live and self.live[path].status == CANONICAL
 
+    def is_shared(self, path: str) -> bool:
+        """True if a concept at or below `path` is global, so that no project can move it."""
+        return path in self._shared
+
+    def aliases_of_category(self, category: str) -> tuple[str, ...]:
+        own = (texts_of(row, ALTERNATIVE) for row in self.category_rows if row.id == category)
+        return tuple(dict.fromkeys(chain(CATEGORIES[category].aliases, *own)))
+
     def category_of(self, path: str) -> str | None:
         """The category of the nearest topic at or above `path` that has one."""
         mapped = (self.live[p].category_id for p in reversed(lineage(path)) if p in self.live)
@@ -108,6 +122,19 @@ class Registry:
             self._names.get(slug(label), ()), key=lambda each: (each[0], each[1] != label)
         )
         return [*dict.fromkeys(path for _, _, path in found)]
+
+    def meant_by(self, name: str) -> str | None:
+        """The path of the one concept that a bare name stands for, if there is just one.
+
+        A candidate's own last level does not count: nobody has vouched for that name.
+        """
+        names = self._names.get(slug(name), ())
+        paths = {path for rank, _, path in names if rank or self.is_canonical(path)}
+        return paths.pop() if len(paths) == 1 and len(self.by_name(name)) == 1 else None
+
+    def holds(self, path: str) -> bool:
+        """True if a concept is at or below `path`."""
+        return path in self._occupied
 
     def named_in(self, said: Sequence[str]) -> list[str]:
         """The canonical topics whose labels occur in a sequence of terms, longest first."""
@@ -164,6 +191,11 @@ class Registry:
         return found
 
     @cached_property
+    def _shared(self) -> set[str]:
+        shared = (path for path, row in self.live.items() if row.project == GLOBAL)
+        return {above for path in shared for above in lineage(path)}
+
+    @cached_property
     def _occupied(self) -> set[str]:
         return {above for path in self.live for above in lineage(path)}
 
@@ -179,13 +211,13 @@ class Registry:
             }
 
         siblings, anywhere = [], []
-        for rank, text, row in self.labels():
+        for _, text, row in self.labels():
             if name := slug(text):
                 path = self.current(row).path
                 siblings.append((below(parent_of(path), name), path))
                 # Imported terms and explicit aliases also match at the root. The leaf of a plain
-                # path does not: `hosting` is no alias of `ops:hosting`.
-                if row.uri or (LABELS[rank] in (ALTERNATIVE, HIDDEN) and not row.successor):
+                # path does not, or a root `hosting` that is in use would move to `ops:hosting`.
+                if row.uri or text in texts_of(row, ALTERNATIVE, HIDDEN):
                     anywhere.append((name, path))
         former = free(self._former())
         # The parent of a former path may have been renamed since.

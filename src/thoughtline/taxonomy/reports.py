@@ -1,6 +1,8 @@
 """Reports on a project's topics: the tree with its counts, co-occurrence, and daily health."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 
 import msgspec
@@ -25,11 +27,21 @@ from thoughtline.text.values import check_count
 MIN_SHARED = 2
 
 
+@contextmanager
+def topic_metadata(session: Session) -> Iterator[tuple[Registry, MetadataCache]]:
+    """The project's registry, and its thoughts' metadata with topics as the project names them.
+
+    A global thought keeps its stored path when one project renames, moves or merges its topic.
+    """
+    with session.metadata() as (connection, metadata):
+        registry = registry_of(session, connection, session.project)
+        yield registry, metadata.renamed(registry.canonical) if registry.rows else metadata
+
+
 def tree(session: Session, view: View, depth: int = MAX_TOPIC_LEVELS) -> list[TopicNode]:
     check_count(depth, "depth", 1, MAX_TOPIC_LEVELS)
     _check_topic(view)
-    with session.metadata(view.project) as (connection, metadata):
-        registry = registry_of(session, connection, view.project)
+    with topic_metadata(session) as (registry, metadata):
         chosen = metadata.shown(view)
         found = totals(metadata, chosen, depth)
         if topic := view.topic:
@@ -46,10 +58,17 @@ def totals(
     return dict(chain(*(metadata.levels[n].commonest(chosen) for n in range(1, depth + 1))))
 
 
+def known_paths(session: Session, limit: int) -> list[str]:
+    """Up to `limit` topics, in tree order. The most used are chosen, and then the defined ones."""
+    with topic_metadata(session) as (registry, metadata):
+        used = Counter(totals(metadata, metadata.shown(View(session.project))))
+    paths = chain((path for path, _ in used.most_common(limit)), registry.live)
+    return tree_order(islice(dict.fromkeys(paths), limit))
+
+
 def candidates(session: Session, limit: int) -> list[TopicNode]:
     check_page(limit, 0)
-    with session.metadata() as (connection, metadata):
-        registry = registry_of(session, connection, session.project)
+    with topic_metadata(session) as (registry, metadata):
         chosen = metadata.shown(View(session.project))
         used = (e for e in metadata.topics.commonest(chosen) if not registry.is_canonical(e[0]))
         counts = dict(islice(used, limit))
@@ -67,7 +86,7 @@ def relationships(session: Session, view: View, limit: int | None) -> list[Topic
         ends = pair.a, pair.b
         return not view.topic or any(is_under(e, view.topic) or e in view.also for e in ends)
 
-    with session.metadata() as (_, metadata):
+    with topic_metadata(session) as (_, metadata):
         shared = metadata.pairs.commonest(metadata.shown(view), MIN_SHARED)
         return [*islice(filter(is_wanted, (TopicPair(*pair, n) for pair, n in shared)), limit)]
 

@@ -26,10 +26,13 @@ from thoughtline.records import Problem, SkosExport, SkosImport
 from thoughtline.session import Session
 from thoughtline.store.rows import AnyRow
 from thoughtline.store.tables import GLOBAL, concepts, statements
-from thoughtline.taxonomy.catalogue import CATEGORY_URI, OWN_URI, catalogue_of
+from thoughtline.taxonomy.aliases import AliasEdit, edit_category_aliases
+from thoughtline.taxonomy.catalogue import OWN_URI, catalogue_of
 from thoughtline.taxonomy.editor import Editor, blank_row, editing
+from thoughtline.taxonomy.governance import checked_label
 from thoughtline.taxonomy.labels import (
     CATEGORIES,
+    CATEGORY_URI,
     MAX_PATH_LENGTH,
     below,
     find_category,
@@ -220,6 +223,10 @@ def import_skos(session: Session, path: Any, scope: str | None, reason: str | No
     ):
         raise InvalidInput(f"{name} holds no skos:Concept. Give a SKOS vocabulary.")
     with editing(session, "import_skos", scope, reason or name) as editor:
+        for category in CATEGORIES:
+            aliases = graph.objects(URIRef(CATEGORY_URI + category), SKOS.altLabel)
+            added = [checked_label(session, each) for each in sorted(map(str, aliases))]
+            edit_category_aliases(editor, category, AliasEdit(added))
         plan = _Plan(vocabulary, editor.registry, editor.scope)
         values = {uri: plan.values(each) for uri, each in vocabulary.concepts.items()}
         changed = [
@@ -420,7 +427,7 @@ def export_skos(session: Session, given: object, overwrite: bool) -> SkosExport:
         }
     registry, graph = catalogue.registry, Graph()
     graph.bind("thoughtline", OWN)
-    described = {URIRef(CATEGORY_URI + each): _category(each) for each in CATEGORIES}
+    described = {URIRef(CATEGORY_URI + each): _category(registry, each) for each in CATEGORIES}
     described |= {
         _uri(registry, row.id): _governed(registry, row) for row in registry.rows.values()
     }
@@ -442,8 +449,9 @@ def _uri(registry: Registry, id: str) -> URIRef:
     return URIRef((row and row.uri) or (id if ":" in id else OWN_URI + id))
 
 
-def _category(category: str) -> _Said:
-    label, aliases, note = CATEGORIES[category]
+def _category(registry: Registry, category: str) -> _Said:
+    label, _, note = CATEGORIES[category]
+    aliases = registry.aliases_of_category(category)
     yield SKOS.prefLabel, Literal(label, lang="en")
     yield SKOS.scopeNote, Literal(note, lang="en")
     yield from ((SKOS.altLabel, Literal(each, lang="en")) for each in aliases)

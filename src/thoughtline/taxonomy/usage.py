@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, and_, bindparam, exists, or_, select, union
+from sqlalchemy import Connection, Table, and_, bindparam, exists, func, or_, select, union
 
-from thoughtline.store.filings import at_or_below
+from thoughtline.store.filings import assignments, at_or_below
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import skip_scan
 from thoughtline.store.tables import GLOBAL, filed_topics, thoughts, topics
 from thoughtline.store.visibility import View
 from thoughtline.taxonomy.labels import tidy
 from thoughtline.taxonomy.registry import Registry
-from thoughtline.text.paths import lineage, root_of
+from thoughtline.text.paths import is_under, lineage, root_of
 
 MAX_ROOTS = 100
 
@@ -67,6 +67,38 @@ def stored_paths(
     scopes = [project, GLOBAL]
     paths = (p if tidy(p) == p or is_used(connection, scopes, p) else tidy(p) for p in typed)
     return [*dict.fromkeys(map(registry.canonical, paths))]
+
+
+def filing_paths(
+    connection: Connection, registry: Registry, project: str, typed: Iterable[str]
+) -> list[str]:
+    """Map the topics given for a thought to paths. A concept's bare name starts no new root."""
+
+    def place(path: str) -> str:
+        meant = None if ":" in path or registry.holds(path) else registry.meant_by(path)
+        return meant if meant and not is_used(connection, [project, GLOBAL], path) else path
+
+    return [*dict.fromkeys(map(place, stored_paths(connection, registry, project, typed)))]
+
+
+def left_behind(connection: Connection, registry: Registry, topic: str | None) -> str | None:
+    """A notice if global thoughts under `topic` keep a path that only this project has changed."""
+    old = sorted(
+        path
+        for path in used_paths(connection, [GLOBAL])
+        if (new := registry.canonical(path)) != path and (not topic or is_under(new, topic))
+    )
+    if not old:
+        return None
+    filed = assignments(thoughts.c.project == GLOBAL)
+    keys = select(func.count(filed.c.thought_key.distinct()))
+    count = connection.scalar(keys.where(among(filed.c.path, values=old)))
+    subject = "1 global thought keeps" if count == 1 else f"{count:,} global thoughts keep"
+    return (
+        f"{subject} the path {' or '.join(old[:3])}{' or another' * (len(old) > 3)}, which other"
+        " projects see too. Here, counts and filters use the new path. To change it"
+        " everywhere, undo the change and make it in the global scope."
+    )
 
 
 def used_under(connection: Connection, view: View, topics: set[str]) -> tuple[str, ...]:

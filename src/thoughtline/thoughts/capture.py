@@ -21,7 +21,7 @@ from thoughtline.store.succession import follow, supersede
 from thoughtline.store.tables import GLOBAL, sightings, thoughts, topics
 from thoughtline.store.visibility import View
 from thoughtline.taxonomy.registry import registry_of
-from thoughtline.taxonomy.usage import stored_paths
+from thoughtline.taxonomy.usage import filing_paths
 from thoughtline.telemetry import filed_under, observed
 from thoughtline.text.times import NEVER, now
 from thoughtline.text.values import check_choice
@@ -134,7 +134,7 @@ def _map_topics(session: Session, writer: Writer, project: str, drafts: Sequence
     if classified := [each for each in drafts if each.given.topics or "category_id" in each.row]:
         registry = registry_of(session, writer.connection, project)
         for each in classified:
-            each.given.topics = stored_paths(
+            each.given.topics = filing_paths(
                 writer.connection, registry, project, each.given.topics or ()
             )
             if "category_id" in each.row:

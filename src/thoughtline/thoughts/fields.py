@@ -2,8 +2,9 @@
 
 import difflib
 import hashlib
+import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
@@ -11,7 +12,8 @@ from thoughtline.errors import InvalidInput, shown
 from thoughtline.records import Kind, Outcome, Topic
 from thoughtline.session import Session
 from thoughtline.store.stages import CORRECTED, LEARNED
-from thoughtline.taxonomy.labels import category_id, topic_path
+from thoughtline.taxonomy.catalogue import category_in
+from thoughtline.taxonomy.labels import topic_path
 from thoughtline.text.times import NEVER, local_text, parse_time
 from thoughtline.text.values import (
     check_choice,
@@ -44,6 +46,9 @@ THOUGHT_FIELDS = (
 """The fields that both a capture and a revision can set."""
 USER = "user"
 """The `source` of a topic, category or confidence that the caller gave, not a classifier."""
+OUTCOME = "outcome"
+OUTCOME_CONFIDENCE = {"confirmed": 0.9, "refuted": 0.1}
+"""The confidence of an unscored thought that is confirmed or refuted. Its source is `OUTCOME`."""
 
 
 @dataclass(slots=True)
@@ -93,7 +98,7 @@ def read_fields(session: Session, given: Mapping[str, Any]) -> Fields:
             case "archived" | "pinned":
                 columns[name] = check_flag(value, name)
             case "category":
-                columns |= _category(value)
+                columns |= _category(session, value)
             case "topics":
                 fields.topics = _topics(session, value, masked)
             case "metadata":
@@ -125,23 +130,39 @@ def derived(row: Mapping[Any, Any]) -> dict[str, Any]:
     }
 
 
+def scored_by_outcome(row: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The confidence that follows from a revision's outcome, unless something else gave one."""
+    is_free = row.confidence is None or row.confidence_source == OUTCOME
+    if "outcome" not in values or "confidence" in values or not is_free:
+        return {}
+    confidence = OUTCOME_CONFIDENCE.get(values["outcome"])
+    return {"confidence": confidence, "confidence_source": OUTCOME if confidence else None}
+
+
 def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
 
 
-def _category(label: object) -> dict[str, Any]:
+def _category(session: Session, label: object) -> dict[str, Any]:
     names = "category_id", "category_confidence", "category_source"
     if label is None:
         return dict.fromkeys(names)
-    return dict(zip(names, (category_id(label), 1.0, USER), strict=True))
+    return dict(zip(names, (category_in(session, label), 1.0, USER), strict=True))
 
 
 def _topics(session: Session, value: object, masked: set[str]) -> list[str]:
     labels = [] if value is None else value.split(",") if isinstance(value, str) else value
     if not isinstance(labels, list | tuple | set | frozenset):
         raise InvalidInput(f"topics cannot be {shown(value)}. Give a list, like ['ops:hosting'].")
-    if len(labels) > MAX_TOPICS:
-        raise InvalidInput(f"A thought can have {MAX_TOPICS} topics, not {len(labels)}. Drop some.")
-    paths = (label.path if isinstance(label, Topic) else label for label in labels)
+    paths = [path for label in labels for path in _listed_in(label)]
+    if len(paths) > MAX_TOPICS:
+        raise InvalidInput(f"A thought can have {MAX_TOPICS} topics, not {len(paths)}. Drop some.")
     safe = (session.mask(check_name(path, "topic"), masked, by_name=False) for path in paths)
     return list(dict.fromkeys(map(topic_path, safe)))
+
+
+def _listed_in(label: object) -> Sequence[object]:
+    """Split `ops:cdn, web:cache` in two. A stored path has no spaces, so it stays whole."""
+    if isinstance(label, str):
+        return re.split(r",\s+(?=\S)", label)
+    return [label.path if isinstance(label, Topic) else label]

@@ -17,7 +17,7 @@ from thoughtline.store.stages import vouched_for
 from thoughtline.store.succession import follow, replaced_from, revive, supersede
 from thoughtline.store.tables import links, sightings, thoughts, topics
 from thoughtline.taxonomy.registry import registry_of
-from thoughtline.taxonomy.usage import stored_paths
+from thoughtline.taxonomy.usage import filing_paths
 from thoughtline.text.values import check_name
 from thoughtline.thoughts.capture import topic_row
 from thoughtline.thoughts.fields import (
@@ -26,6 +26,7 @@ from thoughtline.thoughts.fields import (
     check_period,
     derived,
     read_fields,
+    scored_by_outcome,
 )
 from thoughtline.thoughts.preconditions import Precondition, conflict
 
@@ -56,7 +57,7 @@ def revise(
         row = find_thought(writer.connection, session.project, thought_id)
         before = load_thoughts(writer.connection, [row.key]) if precondition else []
         values: dict[str, Any] = fields.columns | {"masked": sorted({*row.masked, *fields.masked})}
-        values |= vouched_for(row, values)
+        values |= vouched_for(row, values) | scored_by_outcome(row, values)
         period = values.get("at", row.at), values.get("valid_until", row.valid_until)
         if checks_period and period != (row.at, row.valid_until):
             check_period(*period)
@@ -73,7 +74,7 @@ def revise(
                 revive(writer, old)
         if fields.topics is not None:
             _set_topics(
-                writer, row, stored_paths(writer.connection, registry, row.project, fields.topics)
+                writer, row, filing_paths(writer.connection, registry, row.project, fields.topics)
             )
         if given.get("supersedes") is not None:
             _replace(writer, given["supersedes"], row.id)

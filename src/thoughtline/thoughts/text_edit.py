@@ -93,7 +93,7 @@ def editable_text(thought: Thought) -> dict[str, str]:
 
 def _parse(name: str, text: str) -> Any:
     if name == "topics":
-        return [line for line in text.split("\n") if line.strip()]
+        return [each for each in text.replace(",", "\n").split("\n") if each.strip()]
     with suppress(ValueError):
         if name == "confidence":
             return float(text.replace(",", "."))

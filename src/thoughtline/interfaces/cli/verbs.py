@@ -30,7 +30,7 @@ from thoughtline.interfaces.cli.output import (
 )
 from thoughtline.interfaces.cli.parameters import Syntax, text_or_input
 from thoughtline.interfaces.cli.terminal import warn
-from thoughtline.memory import Memory
+from thoughtline.memory import Memory, session_of
 
 
 def _required_text(name: str) -> dict[str, Syntax]:
@@ -62,6 +62,12 @@ def _reset_question(memory: Memory, **_: Any) -> str:
 
 def _retry_question(memory: Memory, id: str, **_: Any) -> str:
     return f"Run {memory.jobs.get(id).name} again, on every project of the store?"
+
+
+def _with_category(memory: Memory, thought: records.Thought) -> records.Thought:
+    from thoughtline.classification.provisional import with_category
+
+    return with_category(session_of(memory), thought)
 
 
 def _with_neighbour_paths(memory: Memory, concept: records.Concept) -> topics.ConceptWithPaths:
@@ -125,7 +131,7 @@ expose("brief correct", correct, brief.corrected,
 expose("brief drop", drop, brief.dropped)
 
 # Changing thoughts
-expose("capture", Memory.capture, thoughts.stored,
+expose("capture", Memory.capture, thoughts.stored, then=_with_category,
     defaults={"content": None}, syntax=_required_text("content"))
 expose("revise", Memory.revise, thoughts.thought,
     note="See `capture --supersedes`.", omit=["outcome", "pinned", "archived", "supersedes"],

@@ -279,10 +279,11 @@ class Retention(Row, tag="retention"):
     turn_days: Annotated[float, Meta(gt=0, le=MAX_RETENTION_DAYS)]
 
 
-class Counts(msgspec.Struct):
+class Counts(msgspec.Struct, omit_defaults=True):
     count: Count
     trusted: Count
     confidence: dict[str, Count]
+    category_confidence: dict[str, Count] = {}
 
 
 class Summary(Row, tag="summary"):

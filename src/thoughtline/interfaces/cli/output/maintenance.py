@@ -88,6 +88,9 @@ def jobs(report: records.JobReport) -> None:
     if report.runs:
         say("")
         print_table(["started", "took", "name", "by", "status"], map(_run, report.runs))
+    if report.reviews:
+        say("")
+        print_table(["reviews", "by status"], ((k, readable(n)) for k, n in report.reviews.items()))
 
 
 def schedules(listed: Sequence[records.Schedule]) -> None:

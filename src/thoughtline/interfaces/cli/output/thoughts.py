@@ -16,6 +16,8 @@ PREVIEW = 400
 def stored(thought: Thought) -> None:
     again = f" (already known; said {thought.sightings} times)" if thought.sightings > 1 else ""
     say(f"Stored {thought.id}{again}")
+    if thought.category_id:
+        warn(f"Category: {thought.category_id}")
     if thought.masked:
         say(f"Secrets were masked: {', '.join(thought.masked)}.")
     if "filler" in thought.salience_reasons and not thought.pinned:

@@ -74,9 +74,14 @@ def refinement(result: records.Refinement) -> None:
 
 def summaries(listed: Sequence[records.WeeklySummary]) -> None:
     for each in listed:
-        bands = readable({name: count for name, count in each.confidence.items() if count})
+        bands, sure = (
+            readable({name: count for name, count in counts.items() if count})
+            for counts in (each.confidence, each.category_confidence)
+        )
         where = " (global)" * (each.project is None)
         say(f"Week of {each.week}, {each.category_id}{where}: {each.count:,} said ({bands})")
+        if each.category_confidence:
+            say(f"Confidence in the category: {sure}")
         say(f"{each.text}\n" if each.text else "")
     if not listed:
         warn("No summaries. `thoughtline maintain` writes those of the last twelve weeks.")
@@ -104,12 +109,15 @@ def snapshots(reports: Sequence[records.Health]) -> None:
 
 
 def change(result: records.TaxonomyChange) -> None:
-    if each := result.concept:
+    if (each := result.concept) and each.path is None:
+        say(f"The category {each.id} is also called: {readable(each.alt_labels) or 'nothing'}.")
+    elif each:
         say(f"{each.path} is {'a ' * (each.status == 'candidate')}{each.status}.")
     else:
         say(f"The taxonomy is at version {result.taxonomy_version}.")
     if result.migrated:
         say(f"Thoughts migrated: {result.migrated:,}.")
+    notice(result.notice)
     undo_hint(result.change_id)
 
 

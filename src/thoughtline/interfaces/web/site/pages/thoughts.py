@@ -50,7 +50,9 @@ def edit_form(ctx: RequestContext, id: str) -> Page:
 @page("POST /thoughts/{id}/edit")
 def save_edit(ctx: RequestContext, id: str) -> Page | Redirect:
     """Save only the fields that the user changed, so that automatic topics stay automatic."""
-    session, form = session_of(ctx.memory), ctx.form
+    session, form = session_of(ctx.memory), dict(ctx.form)
+    if another := ctx.field_value("another_topic"):
+        form["topics"] = f"{form.get('topics', '')}\n{another}".strip()
     base = {name.removeprefix("was_"): form[name] for name in form if name.startswith("was_")}
     edit = TextEdit(_still_there(ctx, id), form, base)
     try:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from thoughtline.errors import InvalidInput, shown
+from thoughtline.errors import Conflict, InvalidInput, NotFound, shown
 from thoughtline.interfaces.web.site.request_context import Page, Redirect, RequestContext, page
-from thoughtline.records import MAX_TOPIC_LEVELS, TopicPair
+from thoughtline.records import MAX_TOPIC_LEVELS, Scope, TaxonomyChange, TopicPair
 from thoughtline.text.paths import depth_of
 
 PAIRS = 30
@@ -54,8 +55,11 @@ def lay_out(pairs: Sequence[TopicPair]) -> ArcDiagram:
 @page("GET /topics")
 def tree(ctx: RequestContext) -> Page:
     """Show a topic's children and grandchildren."""
-    memory, label = ctx.memory, ctx.query.get("topic")
-    concept = memory.taxonomy.get(label) if label else None
+    return _tree(ctx, ctx.query.get("topic"))
+
+
+def _tree(ctx: RequestContext, label: str | None, problem: Exception | None = None) -> Page:
+    memory, concept = ctx.memory, ctx.inspect.topic(label) if label else None
     path = concept.path if concept else None
     depth = min(MAX_TOPIC_LEVELS, (depth_of(path) if path else 0) + 2)
     below: dict[str | None, list[Any]] = {}
@@ -63,12 +67,13 @@ def tree(ctx: RequestContext) -> Page:
         below.setdefault(node.parent, []).append(node)
     window = ctx.window()
     values = {
-        "concept": concept if path else None,
+        "concept": concept,
+        "notice": path and ctx.inspect.topic_notice(path),
         "branches": below.get(path, [])[window["offset"] :][: window["limit"]],
         "below": below,
         "listing": path and ctx.inspect.thoughts(topic=path, hidden=False, limit=THOUGHTS),
     }
-    return Page("topics", values)
+    return Page("topics", values, problem)
 
 
 @page("GET /topics/together")
@@ -100,20 +105,29 @@ def summaries(ctx: RequestContext) -> Page:
 
 
 @page("POST /topics/change")
-def change(ctx: RequestContext) -> Redirect:
-    taxonomy, action = ctx.memory.taxonomy, ctx.form.get("action")
-    topic, to = ctx.form.get("topic", ""), ctx.form.get("to", "")
-    match action:
-        case "promote":
-            done = taxonomy.promote(topic)
-        case "rename":
-            done = taxonomy.rename(topic, to)
-        case "merge":
-            done = taxonomy.merge(topic, to)
-        case "move":
-            done = taxonomy.move(topic, ctx.field_value("to"))
-        case _:
-            raise InvalidInput(f"A topic cannot be changed by {shown(action)}.")
+def change(ctx: RequestContext) -> Page | Redirect:
+    topic = ctx.form.get("topic", "")
+    try:
+        done = _apply(ctx, topic)
+    except (Conflict, InvalidInput, NotFound) as error:
+        return _tree(replace(ctx, path="/topics", query={"topic": topic}), topic, error)
     if "back" in ctx.form or not done.concept:
         return ctx.back("/topics", done.change_id)
-    return Redirect(ctx.url("/topics", topic=done.concept.path, done=done.change_id))
+    # An undo returns to this URL. The id then still means the topic, and the new path does not.
+    return Redirect(ctx.url("/topics", topic=done.concept.id, done=done.change_id))
+
+
+def _apply(ctx: RequestContext, topic: str) -> TaxonomyChange:
+    taxonomy, to = ctx.memory.taxonomy, ctx.form.get("to", "")
+    scope: Scope = "global" if "everywhere" in ctx.form else "project"
+    match action := ctx.form.get("action"):
+        case "promote":
+            return taxonomy.promote(topic, scope=scope)
+        case "rename":
+            return taxonomy.rename(topic, to, scope=scope)
+        case "merge":
+            return taxonomy.merge(topic, to, scope=scope)
+        case "move":
+            create = "create" in ctx.form
+            return taxonomy.move(topic, ctx.field_value("to"), create_parent=create, scope=scope)
+    raise InvalidInput(f"A topic cannot be changed by {shown(action)}.")
