@@ -1,6 +1,7 @@
 from datetime import date
 
 import pytest
+from dateutil.relativedelta import relativedelta
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import found
@@ -8,6 +9,7 @@ from support import found
 from thoughtline.text.passages import passages
 from thoughtline.text.periods import periods
 from thoughtline.text.terms import terms
+from thoughtline.text.times import parse_day
 
 pytestmark = pytest.mark.on("sqlite")
 
@@ -56,3 +58,16 @@ def test_any_text_finds_itself_and_is_no_syntax(plain, text):
     view = plain.using(project=ascii(text)[:400])
     assert found(view, text, include_hidden=True) in ([], [view.capture(text).content])
     assert found(view, text, include_hidden=True) == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "offset"),
+    [
+        ("in a month", {"months": 1}),
+        ("3 months ago", {"months": -3}),
+        ("a year ago", {"years": -1}),
+        ("next month", {"months": 1, "day": 1}),
+    ],
+)
+def test_a_count_of_months_keeps_the_day(text, offset):
+    assert parse_day(text) == parse_day("today") + relativedelta(**offset)

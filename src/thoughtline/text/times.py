@@ -17,6 +17,9 @@ _MAX_CLOCK_JUMP = 60_000_000
 """If the system clock jumps back by less than this, `now` keeps increasing until it catches up."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEARS = range(1000, 9000)
+_COUNTED = re.compile(
+    r"(?<!last )(?<!next )(?<!this )(?<![a-z])(?:month|mo|year|yr|y|decade)s?\b", re.IGNORECASE
+)
 _NUMERIC = re.compile(r"\b(\d\d?)[-/.](\d\d?)[-/.]\d\d(?:\d\d)?\b")
 _YEAR_FIRST = re.compile(r"\d{4}[-/.]")
 
@@ -130,7 +133,8 @@ def _from_text(text: str, name: str) -> datetime | None:
         settings={
             "DATE_ORDER": order,
             "REQUIRE_PARTS": ["month", "year"],
-            "PREFER_DAY_OF_MONTH": "first",
+            # "March 2027" and "next month" begin on the 1st, but "in a month" keeps today's day.
+            "PREFER_DAY_OF_MONTH": "current" if _COUNTED.search(text) else "first",
             "PARSERS": ["relative-time", "absolute-time"],
         },
     )

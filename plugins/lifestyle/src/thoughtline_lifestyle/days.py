@@ -56,6 +56,7 @@ _UNITS = {
     **dict.fromkeys(("mo", "month"), relativedelta(months=1)),
     **dict.fromkeys(("y", "yr", "year"), relativedelta(years=1)),
     "fortnight": relativedelta(weeks=2),
+    "decade": relativedelta(years=10),
 }
 _LENGTH = re.compile(rf"(?:(\d{{1,4}}) ?|({'|'.join(NUMBERS)}) )({'|'.join(_UNITS)})s?\b")
 _OFFSET = re.compile(
