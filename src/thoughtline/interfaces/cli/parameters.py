@@ -101,6 +101,7 @@ SYNTAX = {
     "projects": Syntax(metavar="A,B", parse=_split),
     "candidates": Syntax("--candidate", metavar="ID"),
     "alt_labels": Syntax("--alt-label", metavar="NAME"),
+    "drop_labels": Syntax("--drop-label", metavar="NAME"),
     "metadata": Syntax(metavar="JSON", parse=partial(_json, "metadata", '{"a": 1}')),
     "expected": Syntax(metavar="JSON", parse=partial(_json, "expected", '{"content": "Old"}')),
 }
