@@ -2,6 +2,7 @@
 
 python -m benchmarks.histories DATA              the shared histories and BEAM
 python -m benchmarks.histories --training        the training histories that are held out
+python -m benchmarks.histories DATA --peers      mem0 and MemPalace too, on the histories
 
 With the usual llm settings, an LLM reads the conversations, and its calls and tokens are listed.
 With --record FOLDER, files answer for it. Each run goes as far as the answers do, and prints the
@@ -28,7 +29,11 @@ from unittest.mock import patch
 
 import msgspec
 
+from benchmarks import peer_contexts
+from benchmarks.peer_contexts import BRIEF_BUDGET, CONTEXT_BUDGET, History, Reader
+from benchmarks.peers import PEERS
 from benchmarks.recording import serving
+from benchmarks.systems import System, print_table
 from thoughtline import Memory
 from thoughtline.text.tokens import count_tokens
 
@@ -49,7 +54,6 @@ LLM_TARGETS = {"brief": ".92", "asked": ".95", "task": ".92", "open": ".85"}
 LLM_TARGETS |= {"misled": "at most .02", "junk": "at most .03"}
 _LABEL = re.compile(r"\[[^\]\n]*\b[0-9a-f]{4,8}\b[^\]\n]*\]| Dates are in \d+")
 
-History = dict[str, Any]
 Result = tuple[str, bool, str]
 """A measure, whether one case counts towards it, and that case."""
 
@@ -157,8 +161,13 @@ def print_costs(costs: dict[str, list[Cost]]) -> None:
 
 def of_history(memory: Memory, history: History) -> Iterator[Result]:
     def read(query: str | None) -> str:
-        return _LABEL.sub("", memory.context(query, budget=400 if query else 800).text)
+        budget = CONTEXT_BUDGET if query else BRIEF_BUDGET
+        return _LABEL.sub("", memory.context(query, budget=budget).text)
 
+    return checked(read, history)
+
+
+def checked(read: Reader, history: History) -> Iterator[Result]:
     def has(pattern: str, text: str) -> bool:
         return bool(re.search(pattern, text, re.IGNORECASE))
 
@@ -178,6 +187,24 @@ def of_history(memory: Memory, history: History) -> Iterator[Result]:
     still_open = brief.partition("\nStill open:")[2]
     yield from (("closed, but shown as open", has(p, still_open), p) for p in history["closed"])
     yield from (("quiet", not read(prompt), prompt) for prompt in history["quiet"])
+
+
+def print_peers(histories: list[History], work: Path) -> None:
+    results: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for peer in PEERS:
+        answers = peer_contexts.answers(System(peer, peer), histories, work)
+        for history in histories:
+            for way, read in peer_contexts.readers(history, answers[history["name"]]).items():
+                for measure, counts, _ in checked(read, history):
+                    results[f"{peer}, {way}"][measure].append(counts)
+    measures = ["brief", "asked", "task", "misled", "junk", "open", "quiet"]
+    print_table(
+        ["Peer", *measures],
+        (
+            [name, *(f"{fmean(own[each]):.3f}" if own[each] else "" for each in measures)]
+            for name, own in results.items()
+        ),
+    )
 
 
 def of_chat(memory: Memory, chat: History) -> Iterator[Result]:
@@ -230,6 +257,8 @@ def main() -> None:
     parser.add_argument("--record", type=Path, metavar="FOLDER", help="prompts and answers")
     parser.add_argument("--figures", action="store_true", help="with --record: replay and measure")
     parser.add_argument("--briefs", action="store_true", help="print each brief with the figures")
+    parser.add_argument("--peers", action="store_true", help="add a table of mem0 and MemPalace")
+    parser.add_argument("--work", type=Path, default=Path(".bench"), help="for the peers")
     given = parser.parse_args()
     histories, chats = held_out(given.only) if given.training else [], []
     if given.data:
@@ -283,6 +312,8 @@ def main() -> None:
     for name, target in (TARGETS | (LLM_TARGETS if has_llm else {})).items():
         if own := results[name]:
             print(f"| {name} | {sum(own) / len(own):.3f} | {len(own)} | {target} |")
+    if given.peers:
+        print_peers(histories, given.work)
     if has_llm:
         print_costs(costs)
     if spent := seconds[of_chat]:

@@ -91,6 +91,9 @@ class System:
         )
         return [hit["metadata"]["position"] for hit in found["results"][:limit]]
 
+    def wake_up(self, project: str) -> None:
+        """mem0 has no text for the start of a conversation."""
+
     def table(self) -> str:
         """The name of its table on pgvector."""
         return str(self._memory.collection_name)

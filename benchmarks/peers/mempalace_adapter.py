@@ -74,10 +74,10 @@ class System:
         from mempalace.ids import ID_RECIPE, make_drawer_id_from_content
 
         size = MempalaceConfig().chunk_size
-        now = datetime.now().isoformat()  # noqa: DTZ005 - MemPalace stores local times.
         rows: dict[str, tuple[str, dict[str, Any]]] = {}
         positions = next_positions(self._folder, project, len(items))
         for position, item in zip(positions, items, strict=True):
+            now = datetime.now().isoformat()  # noqa: DTZ005 - MemPalace stores local times.
             content, room = sanitize_content(text(item, self._dated)), _room(item)
             drawer = make_drawer_id_from_content(project, room, content)
             for chunk, start in enumerate(range(0, len(content), size)):
@@ -121,6 +121,15 @@ class System:
         )
         # Several chunks of one long item may be found.
         return list(dict.fromkeys(int(hit["source_file"]) for hit in _checked(found)["results"]))
+
+    def wake_up(self, project: str) -> str:
+        """Its text for the start of a conversation, less the identity file that a user writes."""
+        from mempalace.layers import Layer1
+
+        story = str(Layer1(wing=project).generate())
+        if not story.startswith("## L1 — ESSENTIAL STORY"):
+            raise RuntimeError(f"MemPalace answered {story}")
+        return story
 
     def version(self) -> str:
         return version("mempalace")
