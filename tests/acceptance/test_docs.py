@@ -16,6 +16,7 @@ from rdflib import Graph
 from support import ROOT
 
 from thoughtline import Memory
+from thoughtline.registry import derived_data
 from thoughtline.settings import Settings
 
 pytestmark = pytest.mark.on("sqlite")
@@ -40,6 +41,15 @@ def blocks(page, language):
 def test_the_python_examples_run(page, shown, capsys):
     exec("".join(blocks(page, "python")), {})
     assert shown in capsys.readouterr().out
+
+
+def test_the_readmes_talk_gives_the_readmes_brief(memory):
+    talk, brief = blocks("README.md", "text")
+    for day, lines in re.findall(r"^(\S+)(.*\n(?: .*\n)*)", talk, re.M):
+        turns = [line.split(maxsplit=1) for line in lines.splitlines()]
+        memory.observe([{"role": r, "content": c, "at": f"{day}T12:00"} for r, c in turns])
+    ids = re.compile(r" [0-9a-f]{8}\]")
+    assert ids.sub("]", memory.context().text) == ids.sub("]", brief.strip())
 
 
 def test_the_example_app_keeps_its_users_apart_and_forgets_one(capsys, monkeypatch):
@@ -94,11 +104,13 @@ def test_the_readmes_commands_run(some_docs):
 
 
 def test_the_quickstart_goes_as_it_says():
-    _, _, first, _, _, now, then, history, context, _ = printed(commands("docs/quickstart.md"))
+    shown = printed(commands("docs/quickstart.md"))
+    _, _, first, _, _, now, then, history, context, brief, _ = shown
     assert first.index("Heroku") < first.index("Friday")
     assert "Fly.io" in now and "We deploy on Heroku" not in now
     assert "We deploy on Heroku" in then and "Fly.io" not in then
     assert "consolidate" in history and "Never deploy on a Friday" in context
+    assert brief.index("Friday") < brief.index("Fly.io") < brief.index("We deploy on Heroku")
 
 
 def test_the_commands_on_topics_run(some_docs, memory):
@@ -163,6 +175,18 @@ def test_the_generated_references_are_current():
 def test_the_written_references_name_everything(page, names):
     text = (ROOT / f"docs/reference/{page}.md").read_text("utf-8")
     assert [name for name in names if not re.search(rf"`{name}\b", text)] == []
+
+
+def test_the_architecture_lists_all_derived_data():
+    text = (ROOT / "docs/how-it-works/architecture.md").read_text("utf-8")
+    table = text.partition("\n## Derived data")[2].partition("\n## ")[0]
+    assert set(re.findall(r"^\| `(\w+)`", table, re.M)) == {each.name for each in derived_data()}
+
+
+def test_the_readme_leads_to_every_page():
+    text = (ROOT / "README.md").read_text("utf-8")
+    pages = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]
+    assert [page for page in pages if f"({page})" not in text] == []
 
 
 def test_every_link_leads_somewhere():
