@@ -12,6 +12,7 @@ from tokenizers import Encoding, Tokenizer, Truncation
 MAX_TOKENS = 512
 # Tokens per forward pass. Larger batches are no faster on a CPU, and they hold more memory.
 BATCH_TOKENS = 512
+_BUFFER_BYTES = 8 << 20
 
 
 class Encoder:
@@ -24,6 +25,9 @@ class Encoder:
         self._model = ctranslate2.Encoder(
             str(folder), compute_type="int8", inter_threads=threads, intra_threads=1
         )
+        # glibc keeps freed memory up to twice the largest block that it has freed. Without this
+        # one, it gives back each layer's buffers, and page faults add a fifth to a full batch.
+        bytes(_BUFFER_BYTES)
         head = folder / "head.npy"
         self._head = np.load(head) if head.exists() else None
         labels = folder / "labels.json"
