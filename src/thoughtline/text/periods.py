@@ -49,10 +49,12 @@ def periods(text: str, today: date) -> list[Period]:
         return []
     found = []
     for pattern, read in _FORMS:
-        for match in pattern.finditer(text):
+        matches = [*pattern.finditer(text)]
+        for match in matches:
             with suppress(ValueError, OverflowError):  # 31 February; a year before the first
                 found.append(read({k: v for k, v in match.groupdict().items() if v}, today))
-        text = pattern.sub("|", text)  # so that "8 May 2023" is not also read as "May 2023"
+        if matches:
+            text = pattern.sub("|", text)  # so that "8 May 2023" is not also read as "May 2023"
     return found
 
 
@@ -158,8 +160,8 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
         (rf"(?P<name>{'|'.join(_NEAR_DAYS)}|today|tonight|this (?:morning|evening))", _near_day),
     ]
 ]
-# A quick pre-filter, since most texts mention no period.
+# A quick pre-filter, since most texts mention no period. Each form has one of these.
 _ANY_HINT = re.compile(
-    rf"\d|day|night|week|month|year|morning|evening|tomorrow|\b(?:{_SEASON}|"
-    rf"{'|'.join(_MONTHS + _WEEKDAYS)})"
+    rf"{_YEAR}|day|night|week|month|year|morning|evening|tomorrow"
+    rf"|\b(?:{_MONTH}|(?:{_SEASON}|{_WEEKDAY})\b)"
 )
