@@ -11,7 +11,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    and_,
+    bindparam,
+    case,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+)
 
 from thoughtline.derived import Derived, Task, fault_of
 from thoughtline.errors import InvalidInput, ModelError, StoreError
@@ -22,6 +33,7 @@ from thoughtline.records import BATCH_SIZE, Backfill, Problem, Progress, When
 from thoughtline.session import Session
 from thoughtline.store import feed
 from thoughtline.store.database import Database, Fault
+from thoughtline.store.filters import Filter
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnyRow, chunks, streamed
 from thoughtline.store.stages import OBSERVED
@@ -31,6 +43,10 @@ from thoughtline.text.values import check_count
 
 ANSWER_OPENING, USER_OPENING = 160, 600
 """The length in characters of a long turn's opening, which is embedded in place of the rest."""
+EMBEDDING, EMBEDDING_ANSWERS = "Embedding", "Embedding answers"
+"""The steps of a long run, as its progress names them."""
+QUICK_TO_INDEX = 5000
+"""An index of more vectors than this is not built while a caller waits."""
 
 
 def lacks_vector(model: object) -> ColumnElement[bool]:
@@ -47,6 +63,9 @@ _WAITING = Prepared(
     select(*passages.c["key", "thought_key", "start", "stop"]).where(
         among(passages.c.thought_key), lacks_vector(bindparam("model"))
     )
+)
+_IS_ANSWER = and_(
+    thoughts.c.stage == OBSERVED, *Filter(metadata={"role": "assistant"}).conditions()
 )
 _NEW = {
     name: bindparam(f"new_{name}", type_=embeddings.c[name].type)
@@ -89,15 +108,35 @@ def embed_thoughts(
     progress: Progress | None,
 ) -> Embedded:
     total = Embedded()
-    for part in _batches(session, keys, batch_size, concurrency):
-        total.done += part.done
-        total.failed += part.failed
-        total.stopped = part.stopped
-        if progress:
-            progress("Embedding", total.done + len(total.failed), len(keys))
-        if part.stopped:
-            break
+    steps = _steps(session, keys) if len(keys) > batch_size else {EMBEDDING: keys}
+    for step, own in steps.items():
+        if own and total.done:  # In a new PostgreSQL store, the vectors so far have no index.
+            session.index.prepare(at_most=QUICK_TO_INDEX + len(keys))
+        tried = 0
+        for part in _batches(session, own, batch_size, concurrency):
+            total.done += part.done
+            total.failed += part.failed
+            total.stopped = part.stopped
+            tried += part.done + len(part.failed)
+            if progress:
+                progress(step, tried, len(own))
+            if part.stopped:
+                return total
     return total
+
+
+def _steps(session: Session, keys: Sequence[int]) -> dict[str, Sequence[int]]:
+    """Split a long run into steps, each with its latest thoughts first.
+
+    The assistant's answers come last, since their many words find most of them without a vector.
+    """
+    query = select(thoughts.c.key, case((_IS_ANSWER, EMBEDDING_ANSWERS), else_=EMBEDDING))
+    query = query.where(among(thoughts.c.key, values=keys))
+    with session.database.read() as connection:
+        rows = connection.execute(query.order_by(thoughts.c.at.desc(), thoughts.c.key.desc())).all()
+    return {
+        step: [key for key, own in rows if own == step] for step in (EMBEDDING, EMBEDDING_ANSWERS)
+    }
 
 
 def _batches(
@@ -204,6 +243,15 @@ def unembedded(model: str) -> ColumnElement[bool]:
     return exists().where(passages.c.thought_key == thoughts.c.key, lacks_vector(model))
 
 
+def count_unembedded(session: Session, keys: Sequence[int]) -> int:
+    """How many of the thoughts `keys` wait for a vector. Without a model, none does."""
+    if not (session.embedder and keys):
+        return 0
+    waiting = among(thoughts.c.key, values=keys), unembedded(session.embedder.name)
+    with session.database.read() as connection:
+        return connection.execute(select(func.count()).where(*waiting)).scalar_one()
+
+
 def backfill(
     session: Session,
     *,
@@ -275,10 +323,6 @@ def _drop(connection: Connection, keys: Sequence[int]) -> None:
     for project, key in connection.execute(owners.where(doomed)).all():
         feed.publish(connection, project, feed.VECTOR, [key])
     connection.execute(delete(embeddings).where(doomed))
-
-
-QUICK_TO_INDEX = 5000
-"""An index of more vectors than this is not built while a caller waits."""
 
 
 def follow_up(session: Session, keys: Sequence[int], progress: Progress | None = None) -> None:

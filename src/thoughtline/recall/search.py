@@ -34,7 +34,7 @@ MAX_LIMIT = 1000
 MIN_DEPTH = 48
 
 _TEXT_ONLY = "Searched by words alone."
-_BACKFILL = "Run `thoughtline backfill`."
+_BACKFILL = "Unless an import or a worker is embedding them, run `thoughtline backfill`."
 
 
 def recall(session: Session, text: str, view: View, limit: int) -> Recall:

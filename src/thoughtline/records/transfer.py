@@ -33,6 +33,8 @@ class Import:
     """Plugin records restored from an export. Always 0 in a dry run."""
     updated: int = 0
     """Known thoughts whose file, line, heading, step number, date, kind or metadata has changed."""
+    unembedded: int = 0
+    """Thoughts that wait for the job `backfill`, and are found by their words alone until then."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from typing import IO, Any, get_args
 
 from thoughtline.classification.run import classify_after_import
 from thoughtline.errors import InvalidInput
-from thoughtline.jobs.vectors import follow_up, leave_to_a_worker
+from thoughtline.jobs.vectors import count_unembedded, follow_up, leave_to_a_worker
 from thoughtline.records import Import, Progress, Scope
 from thoughtline.session import Session
 from thoughtline.store.journal import writing
@@ -91,7 +91,7 @@ class Run:
         self._relations = Relations()
         self._documents: Counter[str] = Counter()
         self._progress: Progress = progress or (lambda *_: None)
-        self._items = self._done = self._total = 0
+        self._items = self._done = self._total = self._unembedded = 0
         matcher = matcher or Matcher(root, self.project)
         self.notes = NoteIntake(session, resumable, matcher, self.report, dry_run, self._progress)
         self.failed: set[str] = set()
@@ -150,6 +150,7 @@ class Run:
                 classify_after_import(session, self.project, self._progress)
         elif keys and session.embedder:
             leave_to_a_worker(session, "backfill")
+        self._unembedded = count_unembedded(session, keys)
 
     def result(self) -> Import:
         intake, restorer, change = self.intake, self.restorer, self._resumable.change
@@ -168,6 +169,7 @@ class Run:
             left_out=dict(self.report.left_out.most_common()),
             dry_run=self._options.dry_run,
             records=restorer.records,
+            unembedded=self._unembedded,
         )
 
     def _import_source(self, source: Source, *, is_alone: bool) -> None:

@@ -34,6 +34,11 @@ def imported(result: records.Import) -> None:
     counts |= {name: f"{count:,}" for name, count in others.items() if count}
     say(" ".join(f"{name}: {count}." for name, count in counts.items()))
     _left_out(result.left_out)
+    if result.unembedded:
+        say(
+            f"Without a vector, and found by words alone: {result.unembedded:,}."
+            " A running server or worker embeds them, and so does `thoughtline backfill`."
+        )
     if result.dry_run:
         say("This was a dry run, so nothing has changed.")
     elif result.added and _CHATS & result.formats.keys():
