@@ -8,14 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from collections.abc import Iterator
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from benchmarks import texts
-from benchmarks.datasets import longmemeval
+from benchmarks import chat_export, texts
 from benchmarks.stores import PROJECT, scratch
 from benchmarks.systems import parser, print_table
 from thoughtline import Memory
@@ -23,7 +20,6 @@ from thoughtline import Memory
 LABELS = Path(__file__).with_name("labels")
 COMMAND = [sys.executable, "-m", "thoughtline"]
 MODELS = "intfloat/e5-small-v2", "none"
-MARKER = "The zanzibar cluster answers on port 4711."
 
 
 def samples(data: Path) -> None:
@@ -54,7 +50,7 @@ def samples(data: Path) -> None:
 def large(data: Path, megabytes: int, flags: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         export, db = Path(folder, "conversations.json"), Path(folder, "memory.db")
-        _write_export(data, export, megabytes * 1_000_000)
+        chat_export.write(data, export, megabytes * 1_000_000)
         Memory.open(db).close()
         started, searchable = time.monotonic(), None
         arguments = ["import", export, "--db", db, "--project", PROJECT, "--json", *flags]
@@ -63,7 +59,8 @@ def large(data: Path, megabytes: int, flags: list[str]) -> None:
                 time.sleep(2)
                 with Memory.open(db, project=PROJECT, embedding_model="none") as memory:
                     if memory.browse(limit=1, thread="Last (the last)"):
-                        assert memory.recall("zanzibar").hits[0].thought.content == MARKER
+                        found = memory.recall("zanzibar").hits[0].thought
+                        assert found.content == chat_export.MARKER
                         searchable = time.monotonic() - started
             assert importer.stdout
             added = json.load(importer.stdout)["added"]
@@ -71,28 +68,6 @@ def large(data: Path, megabytes: int, flags: list[str]) -> None:
         seconds = f"{searchable:.0f} s", f"{time.monotonic() - started:.0f} s"
         header = ["Export", "Turns", "All text searchable", "Done", "Peak memory"]
         print_table(header, [(f"{megabytes} MB", f"{added:,}", *seconds, f"{peak:.0f} MB")])
-
-
-def _write_export(data: Path, path: Path, size: int) -> None:
-    """The sample's conversations over and over, with other texts in their visible messages."""
-    shapes = json.loads((data / "imports/chatgpt/conversations.json").read_bytes())
-    turns = [item for corpus in longmemeval(data) for item in corpus.items]
-    said = {
-        r: cycle(t["content"] for t in turns if t["author"] == r) for r in ("user", "assistant")
-    }
-    with path.open("w", encoding="utf-8") as file:
-        file.write("[")
-        for chat in cycle(shapes):
-            chat["id"] = chat["conversation_id"] = str(uuid.uuid4())
-            for message in filter(None, (node["message"] for node in chat["mapping"].values())):
-                role, content = message["author"]["role"], message["content"]
-                if role in said and message["recipient"] == "all" and any(content.get("parts", ())):
-                    content["parts"] = [next(said[role])]
-            file.write(json.dumps(chat) + ",")
-            if file.tell() >= size:
-                break
-        last = {"message": {"author": {"role": "user"}, "content": {"parts": [MARKER]}}}
-        file.write(json.dumps({"id": "the last", "title": "Last", "mapping": {"a": last}}) + "]")
 
 
 def reflection(data: Path, split: str) -> None:

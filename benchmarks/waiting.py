@@ -14,7 +14,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from benchmarks import released, speed, stores, texts
+from benchmarks import chat_export, released, speed, stores, texts
 from benchmarks.speed import ADDS, QUERIES, adding, cold, command, fresh, medians, searching
 from benchmarks.stores import PROJECT
 from benchmarks.systems import OURS, System, parser, print_table
@@ -98,6 +98,24 @@ def bulk(given: Namespace, _: list[str]) -> Iterator[Row]:
     yield ratio("Bulk capture, each", speed.bulk_times(given.data, given.work), 1.15)
 
 
+def export(given: Namespace, _: list[str]) -> Iterator[Row]:
+    """The release embeds in one step, so both of our steps are set against its end."""
+    variables = released.variables(given.work)
+    with tempfile.TemporaryDirectory(dir=given.work) as folder:
+        path = Path(folder, "conversations.json")
+        questions = chat_export.write(given.data, path, given.megabytes * 1_000_000)
+        steps = chat_export.measure(path, questions, {})
+        (old,) = chat_export.measure(path, questions, variables)
+    for step, embedded in zip(steps, ("the user's turns are", "everything is"), strict=True):
+        measure = f"CPU for a chat export of {given.megabytes} MB, until {embedded} embedded"
+        yield ratio(measure, {OURS: 1000 * step.seconds, released.NAME: 1000 * old.seconds}, 0.25)
+        for role, ours in step.recall.items():
+            shown = f"{ours:.3f}", f"{released.NAME}: {old.recall[role]:.3f}"
+            count = sum(question.role == role for question in questions)
+            measure = f"Recall@10 by then, of {count} questions about the {role}'s words"
+            yield measure, *shown, f"{ours / old.recall[role]:.2f}", "at least 1"
+
+
 def warm(given: Namespace, queries: list[str]) -> Iterator[Row]:
     data, work, queries = given.data, given.work, queries[::4]
     peer = System("mem0-pgvector", "mem0", {"postgres_url": given.postgres})
@@ -128,6 +146,7 @@ PARTS = {
     "cold": cold_start,
     "million": million,
     "bulk": bulk,
+    "export": export,
     "warm": warm,
     "context": context,
 }
@@ -137,6 +156,7 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--postgres", metavar="URL", required=True, help="a throwaway server")
     options.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    options.add_argument("--megabytes", type=int, default=50, help="the chat export's size")
     given = options.parse_args()
     speed.compile_sources()
     queries = texts.queries(given.data, 4 * QUERIES)
