@@ -189,9 +189,9 @@ def speed(data: Path) -> None:
 
         def timed(call: Callable[[str], object]) -> Callable[[str], float]:
             def timer(query: str) -> float:
-                start = time.perf_counter()
+                start = time.process_time()
                 call(query)
-                return time.perf_counter() - start
+                return time.process_time() - start
 
             return timer
 

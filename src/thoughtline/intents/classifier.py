@@ -35,6 +35,8 @@ STOP_WORD = 0.25
 MIN_SHARE = 0.3
 """A phrase is ignored for a capability that has less than this share of its weight."""
 BYTES_PER_PHRASE = 1000
+SPARE_ROWS = 64
+"""Room for new vectors, so that not every `record` makes the next search copy them all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +78,7 @@ class PhraseIndex:
         vector, words = self._vectors.of_text(normalized), words_of(normalized)
         with self._lock:
             self._catch_up()
-            found = cosines(vector, self._codes, self._scales)
+            found = cosines(vector, self._codes[: len(self._phrases)], self._scales)
             found[self._expires_at < moment] = -inf
             if not (near := self._nearest_rows(found)):
                 return []
@@ -164,7 +166,10 @@ class PhraseIndex:
         numbers = [
             self._capability_ids.setdefault(each, len(self._capability_ids)) for _, each in links
         ]
-        self._codes = np.concatenate([self._codes, codes]) if self._rows_by_link else codes
+        start, end = len(self._phrases), len(self._phrases) + len(links)
+        if end > len(self._codes):
+            self._codes = np.resize(self._codes, (end + SPARE_ROWS, codes.shape[1]))
+        self._codes[start:end] = codes
         self._scales = np.concatenate([self._scales, scales])
         self._capabilities = np.concatenate([self._capabilities, numbers])
         self._expires_at = np.concatenate([self._expires_at, np.zeros(len(links))])
