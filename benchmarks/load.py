@@ -6,11 +6,13 @@ It uses the stores of `benchmarks.speed`, and builds them if they are missing.
 import http.client
 import itertools
 import json
+import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -20,8 +22,8 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from benchmarks import stores, texts
-from benchmarks.postgres import temporary_store
+from benchmarks import released, stores, texts
+from benchmarks.postgres import run, temporary_database, temporary_store
 from benchmarks.speed import QUERIES, fresh, medians, searching
 from benchmarks.stores import PROJECT
 from benchmarks.systems import OURS, System, parser, print_table
@@ -30,6 +32,7 @@ from thoughtline import Memory
 CLIENTS, SERVERS, WORKERS = 32, 2, 2
 CAPTURE_EVERY = 5
 SECONDS = 60
+ROUNDS, ROUND_SECONDS = 6, 10
 MAX_CAPTURES = 20_000
 PAUSE_AFTER_FAILURE = 0.2
 
@@ -46,9 +49,14 @@ class Call:
 
 @dataclass(frozen=True)
 class Team:
-    memory: Memory
+    db: str
     servers: list[str]
     secrets: list[str]
+    process_ids: list[int]
+
+    def send(self, number: signal.Signals) -> None:
+        for process_id in self.process_ids:
+            os.kill(process_id, number)
 
 
 class Client:
@@ -73,26 +81,37 @@ class Client:
 
 @contextmanager
 def started(server: str, folder: Path, servers: int, workers: int) -> Iterator[Team]:
-    with ExitStack() as stack:
-        db = stack.enter_context(temporary_store(server, folder / "memory.db"))
-        memory = stack.enter_context(Memory.open(db, project=PROJECT))
-        secrets = [str(memory.tokens.create(f"client-{n}").secret) for n in range(CLIENTS)]
-        shared = ["--db", db, "--set", "threads=1", "--set", "rate_limit=1000000"]
-        serve = ["serve", "--port", "0", "--set", "run_jobs=off"]
-        greetings = [stack.enter_context(running(*serve, *shared))[0] for _ in range(servers)]
-        for _ in range(workers):
-            stack.enter_context(running("worker", *shared))
-        addresses = [urlsplit(line.split()[2].rstrip(",")).netloc for line in greetings]
-        yield Team(memory, addresses, secrets)
+    with temporary_store(server, folder / "memory.db") as db:
+        with Memory.open(db, project=PROJECT) as memory:
+            secrets = [str(memory.tokens.create(f"client-{n}").secret) for n in range(CLIENTS)]
+        with serving(db, secrets, servers, workers, {}) as team:
+            yield team
 
 
 @contextmanager
-def running(*arguments: str) -> Iterator[tuple[str, int]]:
+def serving(
+    db: str, secrets: list[str], servers: int, workers: int, variables: Mapping[str, str]
+) -> Iterator[Team]:
+    shared = ["--db", db, "--set", "threads=1", "--set", "rate_limit=1000000"]
+    verbs = [["serve", "--port", "0", "--set", "run_jobs=off"]] * servers + [["worker"]] * workers
+    with ExitStack() as stack:
+        begun = [stack.enter_context(running(*v, *shared, variables=variables)) for v in verbs]
+        addresses = [urlsplit(line.split()[2].rstrip(",")).netloc for line, _ in begun[:servers]]
+        team = Team(db, addresses, secrets, [process_id for _, process_id in begun])
+        stack.callback(team.send, signal.SIGCONT)  # A paused process would not end.
+        yield team
+
+
+@contextmanager
+def running(
+    *arguments: str, variables: Mapping[str, str] | None = None
+) -> Iterator[tuple[str, int]]:
     """A verb's first line, and its process id."""
     command = [sys.executable, "-m", "thoughtline", *arguments]
+    environment = {**os.environ, **(variables or {})}
     with (
         ThreadPoolExecutor(1) as pool,
-        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process,
+        subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process,
     ):
         assert process.stderr
         greeting = process.stderr.readline()
@@ -105,17 +124,21 @@ def running(*arguments: str) -> Iterator[tuple[str, int]]:
 
 
 def crowd(
-    team: Team, queries: Sequence[str], items: Iterator[Any], meanwhile: Callable[[], object]
+    team: Team,
+    queries: Iterator[str],
+    items: Iterator[Any],
+    seconds: float = SECONDS,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[Call]:
     """Each client sends its next request as soon as it has an answer."""
-    ends, asked = time.perf_counter() + SECONDS, itertools.cycle(queries)
+    ends = time.perf_counter() + seconds
 
     def act(number: int) -> list[Call]:
         calls: list[Call] = []
         with closing(Client(team, number)) as client:
             while time.perf_counter() < ends:
                 if (number + len(calls)) % CAPTURE_EVERY:
-                    calls.append(client.post("/v1/search", query=next(asked)))
+                    calls.append(client.post("/v1/search", query=next(queries)))
                 else:
                     calls.append(client.post("/v1/thoughts", **next(items)))
                 if calls[-1].status != 200:
@@ -128,10 +151,49 @@ def crowd(
         return [call for calls in acting for call in calls]
 
 
-def report(team: Team, calls: Sequence[Call]) -> Iterator[tuple[str, str]]:
+def per_second(calls: Sequence[Call]) -> float:
     seconds = max(call.ended for call in calls) - min(call.started for call in calls)
+    return sum(call.status == 200 for call in calls) / seconds
+
+
+def against_release(server: str, data: Path, work: Path) -> dict[str, float]:
+    """Requests a second, ours first: the medians of rounds that the two teams take in turns.
+
+    Both start from one copy of the release's store. The team that waits is paused, with its jobs.
+    """
+    folder = stores.multiplied(released.small(data, work), stores.COPIES, work)
+    queries, items = texts.queries(data, 4 * QUERIES), fresh(data, MAX_CAPTURES)
+    with ExitStack() as stack:
+        theirs = stack.enter_context(temporary_database(server))
+        secrets = released.copy(folder, theirs, CLIENTS, work)
+        ours = stack.enter_context(temporary_database(server, theirs))
+        Memory.open(ours).close()
+        sides = {OURS: (ours, {}), released.NAME: (theirs, released.variables(work))}
+        teams = {}
+        for name, (db, variables) in sides.items():
+            run(db, "VACUUM")  # as autovacuum would, within a minute
+            teams[name] = stack.enter_context(serving(db, secrets, SERVERS, WORKERS, variables))
+            teams[name].send(signal.SIGSTOP)
+
+        def timer(team: Team) -> Callable[[int], float]:
+            asked, captured = itertools.cycle(queries), iter(items)
+
+            def seconds_for_each(_: int) -> float:
+                team.send(signal.SIGCONT)
+                calls = crowd(team, asked, captured, ROUND_SECONDS)
+                team.send(signal.SIGSTOP)
+                assert all(call.status == 200 for call in calls), "A request failed."
+                return 1 / per_second(calls)
+
+            return seconds_for_each
+
+        times = medians({name: timer(team) for name, team in teams.items()}, range(ROUNDS))
+    return {name: 1000 / each for name, each in times.items()}
+
+
+def report(team: Team, calls: Sequence[Call]) -> Iterator[tuple[str, str]]:
     done = [call for call in calls if call.status == 200]
-    yield "Requests a second", f"{len(done) / seconds:.1f}"
+    yield "Requests a second", f"{per_second(calls):.1f}"
     for name, path in [("Recall", "/v1/search"), ("Capture", "/v1/thoughts")]:
         times = [1000 * (call.ended - call.started) for call in done if call.path == path]
         yield (
@@ -140,7 +202,8 @@ def report(team: Team, calls: Sequence[Call]) -> Iterator[tuple[str, str]]:
         )
     failed = [call.status for call in calls if call.status != 200]
     yield "Failed requests", f"{len(failed):,} of {len(calls):,} {sorted({*failed}) or ''}".strip()
-    stored = {(t.id, t.content) for t in team.memory.browse(limit=None, include_hidden=True)}
+    with Memory.open(team.db, project=PROJECT) as memory:
+        stored = {(t.id, t.content) for t in memory.browse(limit=None, include_hidden=True)}
     written = [(c.answer["id"], c.answer["content"]) for c in done if c.path == "/v1/thoughts"]
     yield "Lost captures", f"{sum(each not in stored for each in written):,} of {len(written):,}"
 
@@ -156,7 +219,7 @@ def under_restart(
         subprocess.run(shlex.split(command), check=True)
         moments.append(time.perf_counter())
 
-    calls = crowd(team, queries, items, restart)
+    calls = crowd(team, itertools.cycle(queries), items, meanwhile=restart)
     down, up = moments
     yield from report(team, calls)
     later = [call for call in calls if call.status == 200 and call.started > up]
@@ -165,10 +228,11 @@ def under_restart(
     yield "Database down for", f"{up - down:.1f} s"
     yield "Then both servers answer after", f"{back - up:.1f} s"
     yield "Then the last failure comes after", f"{last_failure - up:.1f} s"
-    job = team.memory.jobs.run("backfill", confirm=True)
-    while (status := team.memory.jobs.get(job.id).status) not in ("succeeded", "failed"):
-        time.sleep(1)
-    missing = team.memory.stats().missing_embeddings
+    with Memory.open(team.db, project=PROJECT) as memory:
+        job = memory.jobs.run("backfill", confirm=True)
+        while (status := memory.jobs.get(job.id).status) not in ("succeeded", "failed"):
+            time.sleep(1)
+        missing = memory.stats().missing_embeddings
     yield "Then a worker's backfill", f"{status}; {missing} thoughts without vectors"
 
 
@@ -199,7 +263,7 @@ def main() -> None:
         for number in range(SERVERS):  # Each loads its model.
             Client(team, number).post("/v1/search", query=queries[-1])
         print_table(["One client", "Recall, p50"], alone(team, server, data, work))
-        calls = crowd(team, queries, items, lambda: None)
+        calls = crowd(team, itertools.cycle(queries), items)
         print_table([f"{CLIENTS} clients", "Result"], report(team, calls))
         if arguments.restart:
             rows = under_restart(team, queries, items, arguments.restart)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -24,6 +25,18 @@ def temporary_store(server: str, source: Path) -> Iterator[str]:
         yield url
     finally:
         run(server, f"DROP SCHEMA {schema} CASCADE")
+
+
+@contextmanager
+def temporary_database(server: str, original: str | None = None) -> Iterator[str]:
+    """The URL of a new database. It starts as a copy of the one at `original`, which is unused."""
+    name = f"benchmark_{uuid.uuid4().hex}"
+    template = urlsplit(original).path[1:] if original else "template1"
+    run(server, f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
+    try:
+        yield urlsplit(server)._replace(path=name).geturl()
+    finally:
+        run(server, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def run(url: str, *statements: str) -> None:

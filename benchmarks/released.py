@@ -18,6 +18,12 @@ NAME = "release 0.1.0"
 _LOAD = """import json, sys, thoughtline
 with thoughtline.Memory.open(sys.argv[1], project=sys.argv[2]) as memory:
     memory.capture_many(json.load(sys.stdin))"""
+_COPY = """import sys, thoughtline
+with thoughtline.Memory.open(sys.argv[1], embedding_model="none") as memory:
+    memory.copy_to(sys.argv[2])
+with thoughtline.Memory.open(sys.argv[2], project=sys.argv[3]) as memory:
+    for n in range(int(sys.argv[4])):
+        print(memory.tokens.create(f"client-{n}").secret)"""
 
 
 def variables(work: Path) -> dict[str, str]:
@@ -56,3 +62,9 @@ def upgraded(data: Path, work: Path) -> Path:
         Memory.open(folder / "memory.db").close()
 
     return stores.kept(work, f"upgraded-{stores.SMALL}", build)
+
+
+def copy(folder: Path, db: str, tokens: int, work: Path) -> list[str]:
+    """Have the release copy its store to `db` and create tokens there. Return their secrets."""
+    command = [sys.executable, "-c", _COPY, folder / "memory.db", db, stores.PROJECT, str(tokens)]
+    return subprocess.check_output(command, env=os.environ | variables(work), text=True).split()

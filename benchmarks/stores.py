@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,25 @@ def large(data: Path, work: Path) -> Path:
             memory.capture_many(item | {"topics": [f"from:{item['source']}"]} for item in items)
 
     return kept(work, f"real-{LARGE}", build)
+
+
+def observed(data: Path, work: Path) -> Path:
+    """The sessions of all the histories in one project, with its jobs run."""
+
+    def build(folder: Path) -> None:
+        with Memory.open(folder / "memory.db", project=PROJECT) as memory:
+            for history in texts.histories(data):
+                for number, session in enumerate(history["sessions"]):
+                    start = datetime.fromisoformat(session["at"])
+                    messages = [
+                        message | {"at": (start + timedelta(seconds=30 * n)).isoformat()}
+                        for n, message in enumerate(session["messages"])
+                    ]
+                    memory.observe(messages, thread=f"{history['name']} {number}")
+            memory.maintain()
+            memory.consolidate()
+
+    return kept(work, "observed", build)
 
 
 def million(data: Path, work: Path) -> Path:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from benchmarks.datasets import SETS, Item
 
@@ -26,6 +27,16 @@ def queries(data: Path, count: int) -> list[str]:
     """Evenly spaced over all sets' questions, so that none is asked twice."""
     every = [q.text for read in SETS.values() for corpus in read(data) for q in corpus.questions]
     return list(dict.fromkeys(every))[:: len(every) // count - 1][:count]
+
+
+def histories(data: Path) -> list[dict[str, Any]]:
+    return [json.loads(path.read_bytes()) for path in sorted(data.glob("histories/*.json"))]
+
+
+def requests(data: Path) -> list[str]:
+    """The questions and tasks of the histories."""
+    facts = (fact for history in histories(data) for fact in history["facts"])
+    return [*dict.fromkeys(fact[form] for fact in facts for form in ("question", "task"))]
 
 
 def _all(data: Path) -> Iterator[Item]:

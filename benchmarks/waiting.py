@@ -14,7 +14,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from benchmarks import chat_export, released, speed, stores, texts
+from benchmarks import chat_export, load, released, speed, stores, texts
 from benchmarks.speed import ADDS, QUERIES, adding, cold, command, fresh, medians, searching
 from benchmarks.stores import PROJECT
 from benchmarks.systems import OURS, System, parser, print_table
@@ -132,13 +132,22 @@ def warm(given: Namespace, queries: list[str]) -> Iterator[Row]:
 
 def context(given: Namespace, queries: list[str]) -> Iterator[Row]:
     """Each side has a process of its own, so that neither finds a query's terms in a cache."""
-    folder = released.upgraded(given.data, given.work)
-    with (
-        System(OURS).start(given.work, folder) as one,
-        System(OURS).start(given.work, folder) as other,
-    ):
-        timers = {OURS: lambda q: one.call("context", PROJECT, q)[1], "`recall`": searching(other)}
-        yield ratio("Warm `context`", medians(timers, queries[1::4]), 1.5)
+    data, work = given.data, given.work
+
+    def times(folder: Path, asked: list[str]) -> dict[str, float]:
+        with System(OURS).start(work, folder) as one, System(OURS).start(work, folder) as other:
+            timers = {OURS: lambda query: one.call("context", PROJECT, query)[1]}
+            return medians(timers | {"`recall`": searching(other)}, asked)
+
+    yield ratio("Warm `context` at 10,000", times(released.upgraded(data, work), queries[1::4]), 1.5)
+    of_talk = times(stores.observed(data, work), texts.requests(data))
+    yield ratio("Warm `context` on observed conversations", of_talk, 1.5)
+
+
+def team(given: Namespace, _: list[str]) -> Iterator[Row]:
+    ours, theirs = load.against_release(given.postgres, given.data, given.work).values()
+    shown = f"{ours:.1f}", f"{released.NAME}: {theirs:.1f}", f"{ours / theirs:.2f}"
+    yield "Requests a second of a team server", *shown, "at least 2"
 
 
 PARTS = {
@@ -149,6 +158,7 @@ PARTS = {
     "export": export,
     "warm": warm,
     "context": context,
+    "team": team,
 }
 
 

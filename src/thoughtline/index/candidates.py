@@ -131,7 +131,7 @@ class CandidateLoader:
         around = [map(before.get, near[0]), *near, map(after.get, near[1])]  # type: ignore[arg-type]
         neighbours = [[live.get(key, NONE) for key in each] for each in around]
 
-        term_matrix = _term_matrix(texts, terms)
+        matches = term_matrix(texts, terms)
         size = max(statistics.size, len(rows))
         similarities = None
         if vector is not None and len(vector) == statistics.codes.shape[1]:
@@ -142,8 +142,8 @@ class CandidateLoader:
             passages=pooled,
             eligible=np.array(eligible, bool),
             neighbours=np.array(neighbours, int).reshape(len(OFFSETS), len(rows)),
-            term_matrix=term_matrix,
-            frequencies=np.clip(frequencies, term_matrix.sum(axis=0), size),
+            term_matrix=matches,
+            frequencies=np.clip(frequencies, matches.sum(axis=0), size),
             scope_size=size,
             mean_length=statistics.mean_length,
             authors=authors.names,
@@ -158,7 +158,7 @@ def pool_of(connection: Connection, search: Search, keys: Sequence[int], model: 
     *ranked, texts, scales, vectors = zip(*rows, strict=True)
     authors = Dictionary[str]()
     pooled = to_passages(ranked, Dictionary(), authors)
-    term_matrix = _term_matrix(texts, search.terms)
+    matches = term_matrix(texts, search.terms)
     similarities = None
     if (vector := search.vector.result()) is not None:
         cosine, units = _compare(vector, scales, vectors)
@@ -168,8 +168,8 @@ def pool_of(connection: Connection, search: Search, keys: Sequence[int], model: 
         passages=pooled,
         eligible=np.ones(len(rows), bool),
         neighbours=np.full((len(OFFSETS), len(rows)), NONE),
-        term_matrix=term_matrix,
-        frequencies=term_matrix.sum(axis=0),
+        term_matrix=matches,
+        frequencies=matches.sum(axis=0),
         scope_size=len(rows),
         mean_length=max(1.0, float(pooled.length.mean())),
         authors=authors.names,
@@ -178,10 +178,11 @@ def pool_of(connection: Connection, search: Search, keys: Sequence[int], model: 
     )
 
 
-def _term_matrix(texts: Sequence[str], terms: Sequence[str]) -> np.ndarray:
-    spaced = [f" {term} " for term in terms]
-    found = [[term in text for term in spaced] for text in (f" {each} " for each in texts)]
-    return np.array(found, bool).reshape(len(texts), len(terms))
+def term_matrix(texts: Sequence[str], terms: Sequence[str]) -> np.ndarray:
+    """Passages by terms: True where the passage's stored terms, in `texts`, include the term."""
+    padded = [f" {each} " for each in texts]
+    found = [[spaced in text for text in padded] for spaced in (f" {term} " for term in terms)]
+    return np.array(found, bool).reshape(len(terms), len(texts)).T.copy()
 
 
 def _compare(

@@ -9,6 +9,8 @@ import ctranslate2
 import numpy as np
 from tokenizers import Encoding, Tokenizer, Truncation
 
+from thoughtline.models.batcher import Batcher
+
 MAX_TOKENS = 512
 # Tokens per forward pass. Larger batches are no faster on a CPU, and they hold more memory.
 BATCH_TOKENS = 512
@@ -28,6 +30,7 @@ class Encoder:
         # glibc keeps freed memory up to twice the largest block that it has freed. Without this
         # one, it gives back each layer's buffers, and page faults add a fifth to a full batch.
         bytes(_BUFFER_BYTES)
+        self._batcher = Batcher(self._mean_states, threads)
         head = folder / "head.npy"
         self._head = np.load(head) if head.exists() else None
         labels = folder / "labels.json"
@@ -36,6 +39,9 @@ class Encoder:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """Mean-pool the token states of each text."""
+        return self._batcher.embed(texts[0])[None] if len(texts) == 1 else self._mean_states(texts)
+
+    def _mean_states(self, texts: Sequence[str]) -> np.ndarray:
         means = {}
         for indices, encodings, output in self._forward(texts):
             states = np.asarray(output.last_hidden_state)

@@ -6,7 +6,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import chain, count
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -119,7 +119,8 @@ def _entries(
         drawn[row.key] += _lessons_after(connection, row)
     keys = {row.key for row in rows.values()}
     unloaded = {*standing.rules, *standing.facts}.union(*drawn.values()) - keys
-    made = Entries(connection, view, [*rows.values(), *load_rows(connection, [*unloaded])], hits)
+    candidates = [*rows.values(), *load_rows(connection, [*unloaded])]
+    made = Entries(connection, view, candidates, hits, earlier=False)
     choice = _Choice(made, found, keys | unloaded)
     scores: dict[Entry, float] = {}
     for rank, hit in enumerate(hits):
@@ -186,17 +187,18 @@ class _Choice:
 
 def _without_repeats(made: Entries, entries: Sequence[Entry]) -> list[Entry]:
     """Drop what a better entry has said: in the same words, or as a statement in other words."""
-    said = {entry: {*terms(entry.text)} for entry in entries}
+    has_talk = any(entry.hit.thought.stage for entry in entries)
+    said = {entry: {*terms(entry.text)} if has_talk else set() for entry in entries}
     statements = [said[entry] for entry in entries if entry.hit.thought.kind != "turn"]
     rows = {row.id: row for row in made.versions.rows.values()}
     kept: dict[tuple[str | None, str], Entry] = {}
     restated: set[str] = set()
     for entry in entries:
         thought, own = entry.hit.thought, said[entry]
-        others = [said[each] for each in kept.values()]
-        others += statements if thought.stage == stages.OBSERVED else []
-        share = RESTATED if thought.id in restated else REPEATS
-        if not thought.stage or all(len(own & other) < share * len(own) for other in others):
+        better = map(said.__getitem__, kept.values())
+        others = chain(better, statements if thought.stage == stages.OBSERVED else ())
+        enough = len(own) * (RESTATED if thought.id in restated else REPEATS)
+        if not thought.stage or max(map(len, map(own.intersection, others)), default=-1) < enough:
             kept.setdefault((thought.author, entry.text), entry)
             restated |= {each.id for each in made.versions.restatements(rows[thought.id])}
     return [*kept.values()]

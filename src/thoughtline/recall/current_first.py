@@ -13,7 +13,7 @@ from thoughtline.recall.record_catalog import COLUMNS, Record, Standing, catalog
 from thoughtline.records import Hit
 from thoughtline.session import Session
 from thoughtline.store.decision_records import KEY
-from thoughtline.store.prepared import among
+from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
 from thoughtline.text.times import local_day
@@ -27,6 +27,7 @@ second share is enough if it matches as many of the query's terms."""
 FOLLOWED = 5
 """Only this many first hits bring their successors."""
 
+_BY_ID = Prepared(select(*COLUMNS).where(among(thoughts.c.id, "ids")))
 _ABOUT_STATUS = re.compile(
     r"\b(?:reject|declin|propos|super[sc]ed|deprecat|withdr[ae]w|abandon|turned down|why not)"
     r"|\bwhy (?:do|did)(?:n['’]t| \w+ not)\b",
@@ -46,8 +47,7 @@ class Records:
         """Give hits their status. One that does not hold is no later version, and no rival."""
         ids = {hit.thought.id for hit in hits if KEY in hit.thought.metadata}
         ids |= {id for hit in hits for id in hit.conflicts_with}
-        query = select(*COLUMNS).where(among(thoughts.c.id, values=[*ids]))
-        rows = [row for row in (connection.execute(query) if ids else ()) if KEY in row.metadata]
+        rows = [r for r in _BY_ID.rows(connection, ids=[*ids]) if KEY in r.metadata] if ids else []
         if not rows:
             return hits
         catalog = catalog_of(self._session, connection, self._view)

@@ -10,7 +10,7 @@ from thoughtline.recall.packing import Entry
 from thoughtline.recall.versions import Lead, Versions, is_users_own
 from thoughtline.records import Hit, Why
 from thoughtline.store import stages
-from thoughtline.store.rows import AnyRow, to_thoughts
+from thoughtline.store.rows import AnyRow, thought_builder
 from thoughtline.store.visibility import View
 from thoughtline.text.passages import opening
 
@@ -24,12 +24,18 @@ class Entries:
     """Makes one entry for each thought that is asked for, from its hit or else from its row."""
 
     def __init__(
-        self, connection: Connection, view: View, rows: Sequence[AnyRow], hits: Iterable[Hit] = ()
+        self,
+        connection: Connection,
+        view: View,
+        rows: Sequence[AnyRow],
+        hits: Iterable[Hit] = (),
+        *,
+        earlier: bool = True,
     ) -> None:
-        self.versions, self._view = Versions(connection, view, rows), view
+        self.versions, self._view = Versions(connection, view, rows, earlier=earlier), view
         self._hits = {hit.thought.id: hit for hit in hits}
         others = [row for row in self.versions.rows.values() if row.id not in self._hits]
-        self._thoughts = {each.id: each for each in to_thoughts(connection, others)}
+        self._to_thought = thought_builder(connection, others)
         self._opposed = conflicts(connection, view, [row.key for row in others]) if others else {}
         self._made: dict[int, Entry] = {}
 
@@ -78,4 +84,4 @@ class Entries:
         hidden, total = self._view.reasons_hidden(row), sum(signals.values())
         why = Why(total, 1.0, 1.0, 1.0, dict(signals), (), None, hidden)
         opposed = self._opposed.get(row.key, ())
-        return Hit(self._thoughts[row.id], total, why, opening(row.content), opposed)
+        return Hit(self._to_thought(row), total, why, opening(row.content), opposed)

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from os.path import commonprefix
 
-from sqlalchemy import Connection, or_, select
+from sqlalchemy import Connection, select
 
 from thoughtline.recall.document_status import status_label
 from thoughtline.recall.excerpts import excerpt
 from thoughtline.records import SHORT_ID, Hit
+from thoughtline.store.prepared import Joined, Prepared, among, each_of
 from thoughtline.store.stages import DRAWN, is_unconfirmed
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
@@ -22,10 +24,22 @@ EARLIER = "earlier:"
 MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 MAX_BUDGET = 100_000
 MIN_HANDLE = 4
+MIN_FULL_LABEL = count_tokens("\n- [2000-01-01 aaaaaaaa] ")
 LABEL_SLACK = 4
 """Cutting a section changes the line numbers in its label, by at most this many tokens."""
 MIN_EXCERPT = 40
 """With fewer tokens left, only the best hit is worth cutting to fit."""
+
+_PREFIX = each_of("prefixes")
+_IDS_BY_PREFIX = Prepared(
+    select(
+        _PREFIX,
+        select(Joined(thoughts.c.id))
+        .where(thoughts.c.id >= _PREFIX, thoughts.c.id < _PREFIX + "g")
+        .where(among(thoughts.c.project + "", "scopes"))
+        .scalar_subquery(),
+    )
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -111,12 +125,14 @@ def pack(
     With `cites`, the label of an imported thought names its file and line.
     """
 
+    tokens_of, future = cache(body_tokens), to_datetime(view.moment + CLOCK_SLACK)
+
     def notes(entry: Entry, opposed: Sequence[str]) -> list[str | None]:
         hit = entry.hit
         if entry.place:
             return [entry.place, status_label(hit)]
         place = hit.thought.source if cites and hit.thought.is_from_a_file else None
-        ahead = "in the future" if hit.thought.at > to_datetime(view.moment + CLOCK_SLACK) else None
+        ahead = "in the future" if hit.thought.at > future else None
         return [place, ahead, *hit.why.hidden, *doubts(hit), status_label(hit), *opposed]
 
     def full(entry: Entry) -> str:
@@ -124,10 +140,13 @@ def pack(
         opposed = [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with[:3]]
         return _label(f"{_day(hit, view):%Y-%m-%d} {entry.id[:SHORT_ID]}", notes(entry, opposed))
 
-    packed = _fill(entries, header, budget, full, term_shares or {})
-    if packed.is_complete:
-        return packed
-    hits = [each.hit for entry in entries for each in (entry, *entry.leads)]
+    offered = [each for entry in entries for each in (entry, *entry.leads)]
+    texts = {each.id: each.text for each in reversed(offered)}
+    if not texts or sum(MIN_FULL_LABEL + tokens_of(text) for text in texts.values()) <= budget:
+        packed = _fill(entries, header, budget, full, tokens_of, term_shares or {})
+        if packed.is_complete:
+            return packed
+    hits = [each.hit for each in offered]
     handles = _handles(connection, view, [hit.thought.id for hit in hits])
     year = max(_day(hit, view).year for hit in hits)
 
@@ -139,7 +158,7 @@ def pack(
 
     if year != to_local(to_datetime(view.opened_at)).year:
         header = header.replace(HEADER, HEADER + YEAR.format(year), 1)
-    return _fill(entries, header, budget, short, term_shares or {})
+    return _fill(entries, header, budget, short, tokens_of, term_shares or {})
 
 
 def _fill(
@@ -147,6 +166,7 @@ def _fill(
     header: str,
     budget: int,
     label: Callable[[Entry], str],
+    tokens_of: Callable[[str], int],
     term_shares: Mapping[str, float],
 ) -> Packed:
     packed, sections = Packed(header, budget - count_tokens(header)), {""}
@@ -154,6 +174,10 @@ def _fill(
     def add(entry: Entry, lead: Entry | None) -> bool:
         if entry.id in packed.lines:
             return True
+        size = tokens_of(entry.text)
+        if size > packed.left and packed.left < MIN_EXCERPT and packed.lines and not entry.shorten:
+            packed.is_complete = False
+            return False
         thought = entry.hit.thought
         # In a statement, "I" is the user unless it says otherwise.
         author = None if thought.stage in DRAWN and thought.author == "user" else thought.author
@@ -161,14 +185,15 @@ def _fill(
         start = f"{opening} [{label(entry)}] {f'{author}: ' if author else ''}"
         heading = "" if lead or entry.section in sections else f"\n{entry.section}:"
         body, room = indented(entry.text), packed.left - count_tokens(heading + start)
-        if count_tokens(body) > room:
+        if size > room:
             packed.is_complete = False
             if entry.shorten and (shorter := entry.shorten(room - LABEL_SLACK)):
                 return add(shorter, lead)
             has_room = entry.may_be_cut and room >= (MIN_EXCERPT if packed.lines else 1)
             if not (body := excerpt(body, term_shares, room) if has_room else ""):
                 return False
-        packed.left, packed.lines[entry.id] = room - count_tokens(body), (entry, start + body)
+            size = count_tokens(body)
+        packed.left, packed.lines[entry.id] = room - size, (entry, start + body)
         if lead:
             packed.under.setdefault(lead.id, []).append(entry.id)
         else:
@@ -211,12 +236,9 @@ def _day(hit: Hit, view: View) -> datetime:
 
 def _handles(connection: Connection, view: View, ids: Sequence[str]) -> dict[str, str]:
     """For each id, the shortest prefix that no other thought of the view's scopes has."""
-    id, rivals = thoughts.c.id, {each[:MIN_HANDLE]: [each] for each in ids}
-    for start in range(0, len(rivals), 200):
-        ranges = ((id >= p) & (id < f"{p}g") for p in [*rivals][start : start + 200])
-        query = select(id).where(or_(*ranges), (thoughts.c.project + "").in_(view.scopes))
-        for other in connection.scalars(query):
-            rivals[other[:MIN_HANDLE]].append(other)
+    prefixes = [*{each[:MIN_HANDLE] for each in ids}]
+    rows = _IDS_BY_PREFIX.rows(connection, prefixes=prefixes, scopes=view.scopes)
+    rivals = {prefix: (joined or "").split(",") for prefix, joined in rows}
 
     def handle(own: str) -> str:
         shared = (len(commonprefix([own, o])) for o in rivals[own[:MIN_HANDLE]] if o != own)  # noqa: RUF071

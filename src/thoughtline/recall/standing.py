@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection, bindparam, select, union
 
+from thoughtline.index.candidates import term_matrix
 from thoughtline.models.centres import centred, centres, is_known
 from thoughtline.models.embedder import Embedder
 from thoughtline.recall.relevance import CHATTER_SPREADS, Found
@@ -55,18 +56,17 @@ def applying(
     keys, kinds, stages, saliences, terms, vectors, scales = zip(*rows, strict=True)
     codes = np.frombuffer(b"".join(vectors), np.int8).reshape(len(rows), -1)
     margins = _nearness(found.vector, codes * np.array(scales, np.float32)[:, None], embedder)
-    for term, share in found.term_shares.items():
-        holds = [f" {term} " in f" {each} " for each in terms]
-        margins += SPREADS_PER_COVERAGE * share * np.array(holds)
+    holds = term_matrix(terms, [*found.term_shares])
+    margins += SPREADS_PER_COVERAGE * (holds @ np.array([*found.term_shares.values()]))
     is_drawn = np.array([stage is not None for stage in stages])
-    is_rule = np.isin(kinds, ["rule", "preference"])
+    is_rule = np.array([kind in ("rule", "preference") for kind in kinds])
     weight = np.where(is_rule, SPREADS_PER_SALIENCE, SPREADS_PER_SALIENCE / 3) * is_drawn
     margins += weight * (np.array(saliences) - USUAL_SALIENCE)
 
     def best(eligible: np.ndarray, count: int) -> dict[int, float]:
         fits = eligible & (margins >= margins.max(where=eligible, initial=BAR) - BEHIND)
-        order = [n for n in np.argsort(-margins, kind="stable").tolist() if fits[n]]
-        return {keys[n]: round(float(margins[n] - BAR), 3) for n in order[:count]}
+        order = np.argsort(-margins, kind="stable")
+        return {keys[n]: round(float(margins[n] - BAR), 3) for n in order[fits[order]][:count]}
 
     if not alone:
         near = margins >= BAR

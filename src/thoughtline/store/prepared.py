@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Dialect, Integer, Table, bindparam, insert
+from sqlalchemy import ColumnElement, Connection, Dialect, Integer, Table, Text, bindparam, insert
+from sqlalchemy import column as named_column
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -54,6 +55,23 @@ def among(
 ) -> ColumnElement[bool]:
     """`column IN :name`, whose SQL does not depend on the length of the list."""
     return _Among(column, bindparam(name, values, _List()))
+
+
+class _Texts(FunctionElement[str]):
+    inherit_cache = True
+
+
+@compiles(_Texts)
+def _texts(texts: _Texts, compiler: SQLCompiler, **options: Any) -> str:
+    values = compiler.process(texts.clauses, **options)
+    if compiler.dialect.name == "sqlite":
+        return f"json_each({values})"
+    return f"(SELECT unnest({values}::text[]) AS value)"
+
+
+def each_of(name: str) -> ColumnElement[str]:
+    """A column with one row for each text in the list `:name`."""
+    return _Texts(bindparam(name, (), _List())).table_valued(named_column("value", Text)).c.value
 
 
 class ByDialect(FunctionElement[bool]):

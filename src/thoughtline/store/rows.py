@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import CTE, ColumnElement, Connection, Row, Select, and_, func, select, union_all
@@ -117,12 +117,17 @@ def load_topics(connection: Connection, keys: Sequence[int]) -> defaultdict[int,
 
 
 def to_thoughts(connection: Connection, rows: Sequence[AnyRow]) -> list[Thought]:
+    return [*map(thought_builder(connection, rows), rows)]
+
+
+def thought_builder(connection: Connection, rows: Sequence[AnyRow]) -> Callable[[AnyRow], Thought]:
+    """Load the topics of these rows, and return a function that makes any of them a record."""
     filed = load_topics(connection, [row.key for row in rows])
     ids = {}
     if paths := [*{topic.path for each in filed.values() for topic in each}]:
         scopes = [*{GLOBAL, *(row.project for row in rows)}]
         ids = {row[:2]: row.id for row in _CONCEPTS.rows(connection, scopes=scopes, paths=paths)}
-    return [_thought(row, tuple(filed[row.key]), ids) for row in rows]
+    return lambda row: _thought(row, tuple(filed[row.key]), ids)
 
 
 def _thought(row: AnyRow, filed: tuple[Topic, ...], ids: dict[Any, str]) -> Thought:

@@ -5,7 +5,6 @@ Terms are stored, so any change in this module's output needs a migration that r
 
 import threading
 import unicodedata
-from collections.abc import Iterator
 from functools import lru_cache
 
 import regex
@@ -49,12 +48,12 @@ def terms(text: str) -> list[str]:
     An identifier yields itself and its parts. Stop words are dropped, unless the text has no other
     terms.
     """
-    return _without_stop_words([*_scan(plain(text), None)])
+    return _without_stop_words(_scan(plain(text), None))
 
 
 def whole_terms(text: str) -> list[str]:
     """Like `terms`, but an identifier yields only itself and not its parts."""
-    return _without_stop_words([*_scan(plain(text), 1)])
+    return _without_stop_words(_scan(plain(text), 1))
 
 
 def terms_by_word(text: str) -> dict[str, tuple[str, ...]]:
@@ -80,16 +79,18 @@ def _without_stop_words(found: list[str]) -> list[str]:
     return [term for term in found if term not in STOP_WORDS] or found
 
 
-def _scan(text: str, per_word: int | None) -> Iterator[str]:
+def _scan(text: str, per_word: int | None) -> list[str]:
+    found: list[str] = []
     for unspaced, word, symbol in _TOKEN.findall(text):
         if word:
-            yield from _word_terms(word[: MAX_TERM_LENGTH * 4])[:per_word]
+            found += _word_terms(word[: MAX_TERM_LENGTH * 4])[:per_word]
         elif symbol:
-            yield symbol
+            found.append(symbol)
         else:
             # One Han character can be a word; one syllable of the other scripts rarely is.
-            yield from unspaced if len(unspaced) == 1 else regex.findall(r"\p{Han}", unspaced)
-            yield from (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
+            found += unspaced if len(unspaced) == 1 else regex.findall(r"\p{Han}", unspaced)
+            found += (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
+    return found
 
 
 @lru_cache(maxsize=20_000)
