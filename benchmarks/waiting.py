@@ -139,7 +139,9 @@ def context(given: Namespace, queries: list[str]) -> Iterator[Row]:
             timers = {OURS: lambda query: one.call("context", PROJECT, query)[1]}
             return medians(timers | {"`recall`": searching(other)}, asked)
 
-    yield ratio("Warm `context` at 10,000", times(released.upgraded(data, work), queries[1::4]), 1.5)
+    yield ratio(
+        "Warm `context` at 10,000", times(released.upgraded(data, work), queries[1::4]), 1.5
+    )
     of_talk = times(stores.observed(data, work), texts.requests(data))
     yield ratio("Warm `context` on observed conversations", of_talk, 1.5)
 

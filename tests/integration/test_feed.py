@@ -8,7 +8,7 @@ import pytest
 from support import ROOT, fill, sql
 
 from thoughtline import Memory
-from thoughtline.index.sqlite.scope_index import ScopeIndex
+from thoughtline.index.resident.scope_index import ScopeIndex
 from thoughtline.jobs.follower import follow
 from thoughtline.memory import session_of
 from thoughtline.recall.stats import overview

@@ -9,7 +9,7 @@ import pytest
 from support import TEAM_NOTES, fill, sql, store_bytes
 
 from thoughtline import Memory
-from thoughtline.index.sqlite import scope_index
+from thoughtline.index.resident import scope_index
 
 pytestmark = pytest.mark.on("sqlite")
 

@@ -44,6 +44,16 @@ class Cache:
     def nbytes(self) -> int:
         return int(self._entries.currsize)
 
+    @property
+    def limit(self) -> int:
+        return int(self._entries.maxsize)
+
+    def peek(self, name: Hashable) -> Any:
+        """The value that is cached under `name`, of whatever version, or None."""
+        with self._lock:
+            entry = self._entries.get(name)
+        return entry.value if entry else None
+
     def get(self, name: Hashable, version: object, make: Callable[[], _Value]) -> _Value:
         """The value that is cached under `name` for this `version`, or else a new one."""
         with self._lock:

@@ -54,19 +54,26 @@ _READ = Prepared(
     .order_by(feed.c.key)
 )
 _LAST = select(feed.c.key).limit(literal_column("1"))
-_HEAD = Prepared(
-    _LAST.where(pinned(feed.c.project, bindparam("project"))).order_by(
-        feed.c.project.desc(), feed.c.key.desc()
-    )
-)
+
+
+def _latest(project: object, *conditions: Any) -> Any:
+    query = _LAST.where(*conditions, pinned(feed.c.project, project))
+    return query.order_by(feed.c.project.desc(), feed.c.key.desc())
+
+
+def _with_global(*conditions: Any) -> Prepared:
+    scopes = bindparam("project"), GLOBAL
+    return Prepared(select(*(_latest(each, *conditions).scalar_subquery() for each in scopes)))
+
+
+_HEAD = Prepared(_latest(bindparam("project")))
+_HEADS = _with_global()
 _FIRST = Prepared(
     _LAST.where(pinned(feed.c.project, bindparam("project"))).order_by(feed.c.project, feed.c.key)
 )
-_VERSION = Prepared(
-    _LAST.where(
-        VERSIONED, feed.c.kind == bindparam("kind"), pinned(feed.c.project, bindparam("project"))
-    ).order_by(feed.c.project.desc(), feed.c.key.desc())
-)
+_OF_KIND = VERSIONED, feed.c.kind == bindparam("kind")
+_VERSION = Prepared(_latest(bindparam("project"), *_OF_KIND))
+_VERSIONS = _with_global(*_OF_KIND)
 _uncommitted_versions = count(-1, -1)
 
 
@@ -146,6 +153,12 @@ def head(connection: Connection, project: str) -> int:
     return next((row.key for row in _HEAD.rows(connection, project=project)), 0)
 
 
+def heads(connection: Connection, project: str) -> tuple[int, int]:
+    """The `head` of a project and that of the global scope, in one round trip."""
+    ((own, shared),) = _HEADS.rows(connection, project=project)
+    return own or 0, shared or 0
+
+
 def first_key(connection: Connection, project: str) -> int:
     """The key of a project's first entry, or 0. When it changes, a reader must start afresh."""
     return next((row.key for row in _FIRST.rows(connection, project=project)), 0)
@@ -166,6 +179,14 @@ def version(connection: Connection, project: str, kind: Kind) -> int:
     if outbox and (project, kind) in outbox.versions:
         return outbox.versions[project, kind]
     return next((row.key for row in _VERSION.rows(connection, project=project, kind=kind)), 0)
+
+
+def versions(connection: Connection, project: str, kind: Kind) -> dict[str, int]:
+    """The `version` of a project and that of the global scope, in one round trip."""
+    outbox: Outbox = connection.info.get("outbox") or Outbox()
+    (stored,) = _VERSIONS.rows(connection, project=project, kind=kind)
+    pairs = zip((project, GLOBAL), stored, strict=True)
+    return {scope: outbox.versions.get((scope, kind), key or 0) for scope, key in pairs}
 
 
 def last_key(connection: Connection) -> int:

@@ -34,7 +34,7 @@ BYTES_PER_CONCEPT = 4000
 def registry_of(session: Session, connection: Connection, project: str) -> "Registry":
     """A project's own concepts and the global ones, as `connection` sees them."""
     scopes = [project, GLOBAL]
-    versions = {scope: feed.version(connection, scope, feed.TAXONOMY) for scope in scopes}
+    versions = feed.versions(connection, project, feed.TAXONOMY)
     governed = [scope for scope in sorted(versions) if versions[scope]]
     stamp = " ".join(str(versions[scope]) for scope in governed)
 

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, and_, bindparam, func, or_, select, union
 from thoughtline.index.candidates import CandidateLoader, per_shape
 from thoughtline.index.pool import Pool, Search, idf, length_norm
 from thoughtline.index.postgres import checks, pgvector
+from thoughtline.index.postgres.busy_projects import BusyProjects
 from thoughtline.index.postgres.pgvector import VectorTable
 from thoughtline.index.protocol import Index
 from thoughtline.index.statistics import CorpusStatistics, Statistics
@@ -98,6 +99,7 @@ class PostgresIndex(Index):
         super().__init__(database, cache, model)
         self._statistics = CorpusStatistics(database, cache, model)
         self._vectors: VectorTable | None = None
+        self._busy = BusyProjects(database, cache, model)
 
     def has_vectors(self, project: str) -> bool:
         return self._statistics.has_vectors(project) and not self.vector_problem()
@@ -125,6 +127,12 @@ class PostgresIndex(Index):
 
     @contextmanager
     def search(self, search: Search) -> Iterator[tuple[Connection, Pool]]:
+        if not search.view.is_narrowed and self._busy.holds(search.view.project):
+            search.vector.result()  # Wait for the model before taking a connection and a lock.
+            with self._database.read() as connection:
+                connection.connection.cursor().execute(_TUNE, prepare=False)  # type: ignore[call-arg]
+                yield connection, self._busy.resident.pool(connection, search)
+            return
         if not search.vector.done() or search.vector.result() is not None:
             self.vector_problem()  # Looks for the table of vectors, if that is not known yet.
         with self._database.read() as connection:
@@ -133,6 +141,8 @@ class PostgresIndex(Index):
     def _pool(self, connection: Connection, search: Search) -> Pool:
         view = search.view
         statistics = self._statistics.of(connection, view.project)
+        if not view.is_narrowed:
+            self._busy.count_search(view.project, statistics)
         vectors = self._tune(connection)
         frequencies, by_keyword = _by_keyword(connection, search, statistics)
         loader = CandidateLoader(connection, view, self._model)

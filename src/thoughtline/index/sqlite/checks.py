@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from sqlalchemy import Connection, exc, select
 
+from thoughtline.index.resident.scope_index import ScopeIndex, State, read_state
 from thoughtline.index.sqlite.index_file import IndexFile
-from thoughtline.index.sqlite.scope_index import ScopeIndex, State, read_state
 from thoughtline.store import schema
 from thoughtline.store.database import Database, Fault
 from thoughtline.store.sqlite import SQLite

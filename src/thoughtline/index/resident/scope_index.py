@@ -3,8 +3,10 @@
 import copy
 import math
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any, NamedTuple
 from weakref import WeakSet
 
@@ -13,8 +15,8 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from thoughtline.index.encoding import NAME_BYTES, NONE, Dictionary
 from thoughtline.index.pool import PASSAGES, TYPES, Passages, to_passages
+from thoughtline.index.resident.labels import Labels
 from thoughtline.index.sqlite.index_file import Contents, IndexFile
-from thoughtline.index.sqlite.labels import Labels
 from thoughtline.store import feed, tables
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnySelect
@@ -37,7 +39,7 @@ LIST_BYTES, LIST_BYTES_PER_ROW = 500_000, 48
 _VECTORS = select(*embeddings.c["passage_key", "scale", "vector"]).join_from(embeddings, passages)
 # The feed also names thoughts that have moved to another project.
 _OWN = among(thoughts.c.key), thoughts.c.project + "" == bindparam("project")
-_PASSAGES_OF = Prepared(PASSAGES.where(*_OWN))
+_PASSAGES_OF = Prepared(PASSAGES.add_columns(passages.c.terms).where(*_OWN))
 _VECTORS_OF = Prepared(
     # Appending "" keeps the planner on these thoughts, and off the index of models.
     _VECTORS.join(thoughts).where(*_OWN, embeddings.c.model + "" == bindparam("model"))
@@ -53,8 +55,8 @@ class State(NamedTuple):
     """The store's highest feed, passage and vector keys, which show whether an index is stale."""
 
     position: int
-    passage: int
-    vector: int
+    passage: int = 0
+    vector: int = 0
     """If this or `passage` moves while the feed does not, rows were changed with plain SQL."""
 
 
@@ -75,6 +77,15 @@ class RowLists:
         self.lists.update(new)
         self.nbytes += sum(indices.nbytes + NAME_BYTES for indices in new.values())
 
+    def extended(self, start: int, names: Sequence[Iterable[Hashable]]) -> "RowLists":
+        """A copy that includes new rows from `start` on, each under the names that it matches."""
+        added = defaultdict(list)
+        for index, own in enumerate(names, start):
+            for name in self.lists.keys() & own:
+                added[name].append(index)
+        longer = {name: np.append(self.lists[name], rows) for name, rows in added.items()}
+        return RowLists(self.lists | longer, self.nbytes + 8 * sum(map(len, added.values())))
+
 
 class ScopeIndex:
     """The in-memory passages and vectors of one project, or of the global scope.
@@ -93,6 +104,10 @@ class ScopeIndex:
     def nbytes(self) -> int:
         parts = self.threads, self.authors, self.postings, self.filters, self.labels
         return EMPTY_BYTES + self._array_bytes + sum(part.nbytes for part in parts)
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._state is not None
 
     def _clear(self) -> None:
         self.rows = Passages(*(np.zeros(0, kind) for kind in TYPES))
@@ -237,8 +252,10 @@ class ScopeIndex:
         stale = np.flatnonzero(np.isin(self.rows.thought_key, keys))
         self.scales[stale] = self.codes[stale] = 0
         self._unsaved += len(keys)
-        if any(entry.kind == feed.THOUGHT for entry in entries):
-            self._refresh(connection, keys, stale)
+        if changed := feed.keys_of(entries, feed.THOUGHT):
+            self._refresh(
+                connection, changed, stale[np.isin(self.rows.thought_key[stale], changed)]
+            )
         if self._model:
             self._put_vectors(
                 _VECTORS_OF.rows(connection, keys=keys, project=self.scope, model=self._model)
@@ -248,7 +265,9 @@ class ScopeIndex:
 
     def _refresh(self, connection: Connection, keys: list[int], stale: np.ndarray) -> None:
         """Replace the rows at `stale` with the current passages of these thoughts."""
-        self._shown, self.postings, self.filters = {}, RowLists(), RowLists()
+        self._shown, self.filters = {}, RowLists()
+        if len(stale):
+            self.postings = RowLists()
         self.labels = self.labels.after_change(keys)
         threads = {*self.rows.thread[stale].tolist()}
         self.present[stale] = False
@@ -256,12 +275,14 @@ class ScopeIndex:
             column[stale] = 0
         self.rows.thread[stale] = self.rows.author[stale] = NONE
         if rows := sorted(_PASSAGES_OF.rows(connection, keys=keys, project=self.scope)):
-            fresh = self._columns(rows)
+            fresh = self._columns([row[:-1] for row in rows])
             indices = self.indices(fresh.key)
             known = indices != NONE
             for column, values in zip(self.rows, fresh, strict=True):
                 column[indices[known]] = values[known]
             self.present[indices[known]] = True
+            terms = [row.terms.split(" ") for row in compress(rows, ~known)]
+            self.postings = self.postings.extended(len(self.present), terms)
             self._append(fresh.take(~known))
             threads.update(fresh.thread.tolist())
         self.links[stale] = NONE
