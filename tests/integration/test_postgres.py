@@ -5,6 +5,7 @@ from servers import Relay, postgres_database, postgres_role
 from support import eventually, fill, found, python, sql
 
 from thoughtline import InvalidInput, Memory, StoreError
+from thoughtline.index.postgres import busy_projects
 
 pytestmark = pytest.mark.on("postgresql")
 
@@ -49,6 +50,38 @@ def test_a_narrow_project_or_topic_fills_its_limit_through_hnsw(db, endpoint, mo
         assert len(found(memory, "needle", limit=40, topic="farm")) == 30
     scans = "SELECT sum(idx_scan) FROM pg_stat_user_indexes WHERE schemaname = current_schema()"
     assert eventually(lambda: sql(db, f"{scans} AND indexrelname LIKE '%vector_idx'")[0][0])
+
+
+def test_a_busy_project_is_searched_in_memory_and_follows_other_writers(endpoint, monkeypatch):
+    monkeypatch.setattr(busy_projects, "MIN_PASSAGES", 10)
+    monkeypatch.setattr(busy_projects, "MIN_SEARCHES", 2)
+    with Memory.open(**endpoint.settings) as server, Memory.open(**endpoint.settings) as writer:
+        fill(writer, [f"hay h{n} g{n % 7}" for n in range(30)], thread="barn")
+        fill(writer.using(project="other"), ["needle of another project"])
+
+        def ranked(memory, **options):
+            hits = memory.recall("needle g3", limit=40, **options).hits
+            return {hit.thought.content: (hit.why.terms, hit.why.similarity) for hit in hits}
+
+        before = ranked(server)
+        assert not server._session.index._busy.holds(server.project)
+        assert ranked(server) == before
+        assert eventually(lambda: server._session.index._busy.holds(server.project))
+        assert ranked(server) == before
+
+        monkeypatch.setattr(busy_projects, "MIN_SEARCHES", 1000)  # The writer asks the database.
+        new = writer.capture("a needle in the barn", topics=["sewing"])
+        assert "needle" in ranked(server)[new.content][0]
+        assert [*ranked(server, topic="sewing")] == [new.content]
+        for change in [
+            lambda: writer.capture("a needle for everyone", scope="global"),
+            lambda: writer.revise(new.id, content="a pin in the barn, g3"),
+            lambda: writer.archive(writer.capture("a lost needle").id),
+            lambda: writer.erase(new.id),
+        ]:
+            change()
+            assert ranked(server) == ranked(writer)
+        assert server._session.index._busy.holds(server.project)
 
 
 def test_each_model_has_an_index_of_its_own(db, endpoint):

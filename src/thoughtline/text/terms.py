@@ -13,6 +13,7 @@ import Stemmer
 from thoughtline.text.english import IRREGULAR, STOP_WORDS
 
 MAX_TERM_LENGTH = 80
+_CACHED_RUN = 24
 
 # Scripts that do not separate words with spaces. They are indexed as character bigrams.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -48,7 +49,12 @@ def terms(text: str) -> list[str]:
     An identifier yields itself and its parts. Stop words are dropped, unless the text has no other
     terms.
     """
-    return _without_stop_words(_scan(plain(text), None))
+    # No token spans a space, and what lies between two spaces mostly recurs.
+    *spaced, last = plain(text).split(" ")
+    found: list[str] = []
+    for run in spaced:
+        found += _run_terms(run) if len(run) <= _CACHED_RUN else _scan(f"{run} ", None)
+    return _without_stop_words(found + _scan(last, None))
 
 
 def whole_terms(text: str) -> list[str]:
@@ -91,6 +97,11 @@ def _scan(text: str, per_word: int | None) -> list[str]:
             found += unspaced if len(unspaced) == 1 else regex.findall(r"\p{Han}", unspaced)
             found += (unspaced[at : at + 2] for at in range(len(unspaced) - 1))
     return found
+
+
+@lru_cache(maxsize=20_000)
+def _run_terms(run: str) -> tuple[str, ...]:
+    return tuple(_scan(f"{run} ", None))
 
 
 @lru_cache(maxsize=20_000)
