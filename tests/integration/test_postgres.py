@@ -71,7 +71,7 @@ def test_a_busy_project_is_searched_in_memory_and_follows_other_writers(endpoint
 
         monkeypatch.setattr(busy_projects, "MIN_SEARCHES", 1000)  # The writer asks the database.
         new = writer.capture("a needle in the barn", topics=["sewing"])
-        assert "needle" in ranked(server)[new.content][0]
+        assert ranked(server)[new.content][0] == ("needl",)
         assert [*ranked(server, topic="sewing")] == [new.content]
         for change in [
             lambda: writer.capture("a needle for everyone", scope="global"),

@@ -62,7 +62,7 @@ def _latest(project: object, *conditions: Any) -> Any:
 
 
 def _with_global(*conditions: Any) -> Prepared:
-    scopes = bindparam("project"), GLOBAL
+    scopes: list[object] = [bindparam("project"), GLOBAL]
     return Prepared(select(*(_latest(each, *conditions).scalar_subquery() for each in scopes)))
 
 
