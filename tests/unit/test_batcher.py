@@ -16,11 +16,11 @@ def test_those_who_wait_share_a_batch_and_each_gets_its_own_vector():
         go_on.wait()
         return np.array([[len(text)] for text in texts])
 
-    batcher = Batcher(embed, 1)
+    batcher = Batcher(1)
     with ThreadPoolExecutor(4) as pool:
-        first = pool.submit(batcher.embed, "a")
+        first = pool.submit(batcher.embed, "a", embed)
         assert eventually(lambda: batches)
-        others = pool.map(batcher.embed, ["bb", "ccc", "dddd"])
+        others = pool.map(batcher.embed, ["bb", "ccc", "dddd"], [embed] * 3)
         assert eventually(lambda: len(batcher._waiting) == 3)
         go_on.set()
     assert [vector[0] for vector in (first.result(), *others)] == [1, 2, 3, 4]
@@ -28,7 +28,10 @@ def test_those_who_wait_share_a_batch_and_each_gets_its_own_vector():
 
 
 def test_a_failure_reaches_its_caller_and_frees_the_model():
-    batcher = Batcher(lambda texts: np.array([[int(text)] for text in texts]), 1)
+    def embed(texts):
+        return np.array([[int(text)] for text in texts])
+
+    batcher = Batcher(1)
     with pytest.raises(ValueError, match="seven"):
-        batcher.embed("seven")
-    assert batcher.embed("7") == [7]
+        batcher.embed("seven", embed)
+    assert batcher.embed("7", embed) == [7]

@@ -6,6 +6,8 @@ from concurrent.futures import Future
 
 import numpy as np
 
+Model = Callable[[Sequence[str]], np.ndarray]
+
 
 class Batcher:
     """A caller that finds the model free runs it at once, for itself and for all who wait.
@@ -13,12 +15,13 @@ class Batcher:
     So nobody waits for a batch to fill, and batches grow only with the load.
     """
 
-    def __init__(self, embed: Callable[[Sequence[str]], np.ndarray], concurrency: int) -> None:
-        self._embed, self._free = embed, concurrency
+    def __init__(self, concurrency: int) -> None:
+        self._free = concurrency
         self._waiting: dict[Future[np.ndarray], str] = {}
         self._changed = threading.Condition()
 
-    def embed(self, text: str) -> np.ndarray:
+    def embed(self, text: str, model: Model) -> np.ndarray:
+        """All callers must pass the same `model`. Holding it here would delay freeing it."""
         own = Future[np.ndarray]()
         with self._changed:
             self._waiting[own] = text
@@ -28,12 +31,12 @@ class Batcher:
                 batch, self._waiting = self._waiting, {}
                 self._free -= 1
         if batch:
-            self._run(batch)
+            self._run(batch, model)
         return own.result()
 
-    def _run(self, batch: dict[Future[np.ndarray], str]) -> None:
+    def _run(self, batch: dict[Future[np.ndarray], str], model: Model) -> None:
         try:
-            for future, vector in zip(batch, self._embed([*batch.values()]), strict=True):
+            for future, vector in zip(batch, model([*batch.values()]), strict=True):
                 future.set_result(vector)
         except BaseException as error:
             for future in batch:

@@ -30,7 +30,7 @@ class Encoder:
         # glibc keeps freed memory up to twice the largest block that it has freed. Without this
         # one, it gives back each layer's buffers, and page faults add a fifth to a full batch.
         bytes(_BUFFER_BYTES)
-        self._batcher = Batcher(self._mean_states, threads)
+        self._batcher = Batcher(threads)
         head = folder / "head.npy"
         self._head = np.load(head) if head.exists() else None
         labels = folder / "labels.json"
@@ -39,7 +39,9 @@ class Encoder:
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """Mean-pool the token states of each text."""
-        return self._batcher.embed(texts[0])[None] if len(texts) == 1 else self._mean_states(texts)
+        if len(texts) == 1:
+            return self._batcher.embed(texts[0], self._mean_states)[None]
+        return self._mean_states(texts)
 
     def _mean_states(self, texts: Sequence[str]) -> np.ndarray:
         means = {}
