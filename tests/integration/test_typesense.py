@@ -162,7 +162,7 @@ def test_a_refused_import_is_named_and_sent_again(proxy, plain, fault, cause):
 def test_requests_keep_within_its_limits(proxy, plain):
     thought = plain.capture("The zebra came in May 2024", topics=["zoo", "farm"])
     plain.capture("A zebra elsewhere", topics=["wild"])
-    plain.capture_many({"content": f"Pen {n}", "topics": [f"farm:pen{n}"]} for n in range(39))
+    plain.capture_many({"content": f"Pen {n}", "topics": [f"farm:pen{n}"]} for n in range(36))
     assert plain.taxonomy.discover(thought.id).notice is None
     assert plain.recall(" ".join(f"word{n}" for n in range(99)), limit=250).notice is None
     plain.facets()

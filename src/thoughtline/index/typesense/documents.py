@@ -101,11 +101,9 @@ def view_filter(view: View) -> str:
         conditions += [f"at:{sign}{at}" for sign, at in bounds.items() if at is not None]
     if not view.include_hidden:
         conditions += ["archived:false", "trivial:false", f"valid_until:>{view.moment}"]
-        holds_for_now = f"superseded_at:>{view.moment} && at:<={view.moment}"
-        conditions += [
-            f"at:<={view.horizon}",
-            f"(superseded_at:>{view.horizon} || ({holds_for_now}))",
-        ]
+        holds = f"superseded_at:>{view.moment} && at:<={view.moment}"
+        is_now = view.as_of is None
+        conditions.append(f"(superseded_at:>{view.horizon} || ({holds}))" if is_now else holds)
     return " && ".join(conditions)
 
 

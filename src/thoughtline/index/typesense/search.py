@@ -31,7 +31,7 @@ MAX_PAGE = 250
 """The most hits that Typesense returns for one search."""
 MAX_UNSENT = 200
 """Up to this many unsent thoughts are added from the store. With more, the database searches."""
-MAX_PATHS, MAX_EXCLUDED_PATHS = 80, 40
+MAX_PATHS, MAX_EXCLUDED_PATHS = 80, 37
 """Each excluded path is a condition of its own, and a filter may have 50."""
 SEND_FROM = 32
 """A write syncs to Typesense once this many entries of the change feed are unsent."""
