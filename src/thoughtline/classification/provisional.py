@@ -13,7 +13,7 @@ from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import Thought
 from thoughtline.session import Session
 from thoughtline.store.filings import REWORDED
-from thoughtline.store.rows import find_thought, load_thoughts
+from thoughtline.store.rows import find_thought, to_thoughts
 from thoughtline.store.tables import lessons
 from thoughtline.taxonomy.registry import registry_of
 
@@ -43,8 +43,7 @@ def _categorize(session: Session, thought: Thought) -> Thought:
         record(session, row.project, [Decision(note, choice, [], REWORDED, None)], before)
         follow_up(session, [])
     with session.database.read() as connection:
-        key = find_thought(connection, session.project, thought.id).key
-        return load_thoughts(connection, [key])[0]
+        return to_thoughts(connection, [find_thought(connection, session.project, thought.id)])[0]
 
 
 class _Trained(NamedTuple):

@@ -5,7 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import CTE, ColumnElement, Connection, Row, Select, and_, func, select, union_all
+from sqlalchemy import (
+    CTE,
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    and_,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    union_all,
+)
 
 from thoughtline.errors import InvalidInput, NotFound, shown
 from thoughtline.records import Thought, Topic
@@ -35,6 +47,12 @@ THOUGHTS: AnySelect = (
 """Selects the rows that `to_thoughts` takes."""
 
 _BY_KEY = Prepared(THOUGHTS.where(among(thoughts.c.key)))
+_BY_PREFIX = Prepared(
+    THOUGHTS.where(thoughts.c.id >= bindparam("start"), thoughts.c.id < bindparam("stop"))
+    # `project + ""` stops the planner from choosing the project index over the id index.
+    .where(among(thoughts.c.project + "", "scopes"))
+    .limit(literal_column("2"))
+)
 _TOPICS = Prepared(
     union_all(
         *(
@@ -64,12 +82,17 @@ def check_page(limit: int | None, offset: int) -> None:
 
 
 def id_starts_with(column: ColumnElement[str], prefix: object, noun: str) -> ColumnElement[bool]:
+    start, stop = _id_range(prefix, noun)
+    return and_(column >= start, column < stop)
+
+
+def _id_range(prefix: object, noun: str) -> tuple[str, str]:
     if not isinstance(prefix, str) or not prefix.strip():
         raise InvalidInput(f"The id of a {noun} cannot be {shown(prefix)}. Give its id as text.")
     start = prefix.strip().lower()
     if not re.fullmatch(r"[0-9a-f-]{1,36}", start):
         raise NotFound(f"There is no {noun} {shown(prefix)}: an id looks like 3f2a9c1e.")
-    return and_(column >= start, column < f"{start}g")
+    return start, f"{start}g"
 
 
 def only(rows: Iterable[AnyRow], prefix: str, noun: str, project: str) -> AnyRow:
@@ -89,12 +112,9 @@ def only(rows: Iterable[AnyRow], prefix: str, noun: str, project: str) -> AnyRow
 
 
 def find_thought(connection: Connection, project: str, prefix: str) -> AnyRow:
-    query = THOUGHTS.where(
-        id_starts_with(thoughts.c.id, prefix, "thought"),
-        # `project + ""` stops the planner from choosing the project index over the id index.
-        (thoughts.c.project + "").in_([project, GLOBAL]),
-    )
-    return only(connection.execute(query.limit(2)), prefix, "thought", project)
+    start, stop = _id_range(prefix, "thought")
+    rows = _BY_PREFIX.rows(connection, start=start, stop=stop, scopes=[project, GLOBAL])
+    return only(rows, prefix, "thought", project)
 
 
 def load_thoughts(connection: Connection, keys: Sequence[int]) -> list[Thought]:
