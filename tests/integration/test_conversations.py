@@ -224,3 +224,18 @@ def test_the_model_finds_what_no_phrase_marks(memory):
         "The backend is written in Kotlin.",
         "reflection:model",
     )
+
+
+@pytest.mark.on("sqlite")
+@pytest.mark.parametrize(
+    ("report", "stays"),
+    [
+        ("We now send email with Postmark instead of Mailgun.", False),
+        ("The blog now takes sign-ups with Buttondown instead of Mailgun.", True),
+    ],
+)
+def test_a_fact_that_is_named_as_left_behind_leaves_the_brief(memory, report, stays):
+    memory.observe([("user", "We send email with Mailgun.")], thread="monday")
+    assert "We send email with Mailgun." in memory.context().text
+    memory.observe([("user", "Make the change"), ("assistant", report)], thread="friday")
+    assert ("We send email with Mailgun." in memory.context().text) == stays

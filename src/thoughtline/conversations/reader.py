@@ -234,7 +234,7 @@ def _relation(
         is_other = adds_a_value and relations.adds_a_value(new.text, old.text)
         least = SAME if not is_other and relations.shared(old.text, new.text) < MIN_SHARED else TWIN
         return stages.RESTATES if same >= least and not is_other else None
-    if relations.contradicts(old.text, new.text):
+    if relations.contradicts(old.text, new.text) or relations.ends(old.text, new.text):
         return stages.UPDATES
     # To take a change for a repeat would hide the new value, so a repeat must bring nothing new.
     if same >= SAME and not adds_a_value and relations.shared(old.text, new.text) >= MIN_SHARED:

@@ -17,7 +17,7 @@ from thoughtline.conversations.features import Label
 from thoughtline.conversations.scoring import Scored
 from thoughtline.conversations.selection import Selected
 from thoughtline.conversations.weights import Weights
-from thoughtline.text.english import STOP_WORDS
+from thoughtline.text.english import ENDED, STOP_WORDS
 from thoughtline.text.terms import terms
 
 BY_VECTOR, BY_TERMS, BY_EXCHANGE = 8, 5, 4
@@ -251,3 +251,11 @@ def contradicts(old: str, new: str) -> bool:
     said = [_terms(each) - _NOT_SUBJECT for each in (old, new)]
     is_negated = bool(_NEGATION.search(old)) != bool(_NEGATION.search(new))
     return said[0] == said[1] and is_negated
+
+
+def ends(old: str, new: str) -> bool:
+    """True if `new` says all that `old` does, and names a word of it as the one left behind."""
+    ended = {term for word in ENDED.findall(new) for term in terms(word)}
+    is_plain = not (ENDED.search(old) or _NEGATION.search(old) or _NEGATION.search(new))
+    is_plain = is_plain and not new.endswith("?")
+    return is_plain and not ended.isdisjoint(_terms(old)) and _terms(old) <= _terms(new)

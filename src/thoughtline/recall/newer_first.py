@@ -20,7 +20,7 @@ from thoughtline.session import Session
 from thoughtline.store.rows import THOUGHTS, AnyRow, to_thoughts
 from thoughtline.store.tables import thoughts
 from thoughtline.store.visibility import View
-from thoughtline.text.english import COMMON_WORDS
+from thoughtline.text.english import COMMON_WORDS, ENDED
 from thoughtline.text.passages import opening
 from thoughtline.text.terms import terms
 from thoughtline.text.times import local_day
@@ -31,11 +31,6 @@ BEHIND = 0.98
 """A newer thought gets at most this share of the score of an older one that the query names."""
 
 _PAST = re.compile(r"\b(?:was|were|did|had|last|ago|yesterday)\b", re.IGNORECASE)
-_ENDED = re.compile(
-    r"\b(?:(?:moved|switched|migrated|changed)\b[^.]*? from"
-    r"|instead of|replaced|dropped|left) (\S+)",
-    re.IGNORECASE,
-)
 _COMMON = {*terms(" ".join(COMMON_WORDS))}
 _OPEN_QUESTION = re.compile(r"\W*(?:what|which|where|when|who|how)\b", re.IGNORECASE)
 
@@ -87,7 +82,7 @@ def _names_value(query: Query, old: str, new: str) -> bool:
     if not own or asked & {*now} - {*was}:
         return False
     # "We moved from Heroku" is about the old value too.
-    if any(term in was for ended in _ENDED.findall(new) for term in terms(ended)):
+    if any(term in was for ended in ENDED.findall(new) for term in terms(ended)):
         return False
     # A query that repeats the whole statement looks up what has become of it.
     if query.text.strip() == old:

@@ -150,3 +150,11 @@ def asks_for_a_fact(text: str) -> bool:
 def is_an_instruction(text: str) -> bool:
     """True if a text opens with a verb that is usual for a step of a technical procedure."""
     return bool(_INSTRUCTION.match(text[:100]))
+
+
+ENDED = re.compile(
+    r"\b(?:(?:moved|switched|migrated|changed)\b[^.]*? from"
+    r"|instead of|replaced|dropped|left) (\S+)",
+    re.IGNORECASE,
+)
+"""Finds the word that a statement of change leaves behind."""
