@@ -1,26 +1,51 @@
 """A store's life: it is migrated under fire, and then has several rounds of three writers."""
 
+import os
 import random
 import tempfile
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.kills import old_stores, scenarios
+from benchmarks.kills import admin_scenarios, agent_scenarios, old_stores, scenarios
 from benchmarks.kills.scenarios import Scenario, state
 from benchmarks.kills.writers import Writer, kill_each
 from thoughtline import Memory, ThoughtlineError
 
 WRITERS = 3
+PASSES = 2
+"""How often a store meets each scenario."""
 NO_MODEL = {"embedding_model": "none", "inference_model": "none", "actor": "writer"}
+BY_WORDS = "consolidation", "observation", "settlement"
+"""A model would change what these find, and so what is to be expected of them."""
 OLD_PROJECTS = "shop", "reviewed", "filed", "observed"
-MOST_SPARED = {"capture": 12, "import": 1, "consolidation": 1, "undo": 4, "migration": 0}
-"""Operations that a writer may finish. Its kill then falls evenly within one's usual time."""
+MOST_SPARED = {"capture": 12, "undo": 4, "sync": 2, "rename": 2, "search": 2, "migration": 0}
+"""Operations that a writer may finish (default 1). Its kill falls within one's usual time."""
+
+
+class _Timed(Exception):
+    """Ends a scenario's loop."""
+
+
+def _time_once(scenario: Scenario, memory: Memory) -> float:
+    """The seconds that its first operation takes."""
+    seconds = []
+
+    def do(operation: Callable[..., Any], *arguments: Any) -> None:
+        started = time.monotonic()
+        operation(*arguments)
+        seconds.append(time.monotonic() - started)
+        raise _Timed
+
+    with suppress(_Timed):
+        scenario.write(memory, do)
+    return seconds[0]
 
 
 class Harness:
@@ -33,6 +58,7 @@ class Harness:
         self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.violations: list[str] = []
         scenarios.shrink_batches()
+        os.environ["XDG_STATE_HOME"] = str(self._folder())  # for the list of synced folders
         # It also warms every cache that the writers inherit.
         with (
             old_stores.old_store(None, self._folder(), postgres) as url,
@@ -43,9 +69,18 @@ class Harness:
                 "import": scenarios.Import(self._folder() / "notes", memory),
                 "consolidation": scenarios.Consolidation(memory.using(project="b")),
                 "undo": scenarios.Undo(),
+                "observation": agent_scenarios.Observation(memory.using(project="c")),
+                "settlement": agent_scenarios.Settlement(),
+                "sync": agent_scenarios.Sync(self._folder()),
+                "search": agent_scenarios.Search(),
+                "erasure": admin_scenarios.Erasure(),
+                "project erasure": admin_scenarios.ProjectErasure(),
+                "rename": admin_scenarios.Rename(),
             }
-            memory.undo(memory.history()[0].id)
-        self._durations = {kind: deque([0.1], maxlen=20) for kind in MOST_SPARED}
+            self._durations = {"migration": deque([0.1], maxlen=20)}
+            for number, (kind, scenario) in enumerate(self._scenarios.items()):
+                seconds = _time_once(scenario, memory.using(project=f"timed{number}"))
+                self._durations[kind] = deque([seconds], maxlen=20)
 
     @property
     def landed(self) -> int:
@@ -64,12 +99,14 @@ class Harness:
 
     def _life(self, url: str, version: str | None, kills: int) -> None:
         kept = self._migrate(url, version, min(WRITERS, kills - self.landed))
-        kinds = self._chance.sample([*self._scenarios] * WRITERS, len(self._scenarios) * WRITERS)
+        every = [*self._scenarios]
+        kinds = [kind for _ in range(PASSES) for kind in self._chance.sample(every, len(every))]
         while size := min(WRITERS, kills - self.landed, len(kinds)):
             kept |= self._round(url, [kinds.pop() for _ in range(size)])
         with Memory.open(url, **NO_MODEL) as memory:
-            if any(state(memory.using(project=name)) != was for name, was in kept.items()):
-                self.violations.append("A later kill has changed what an earlier round left.")
+            for name, was in kept.items():
+                if state(memory.using(project=name)) != was:
+                    self.violations.append(f"A later round has changed the project {name}.")
 
     def _migrate(self, url: str, version: str | None, size: int) -> dict[str, Any]:
         def start(writer: Writer) -> None:
@@ -95,8 +132,7 @@ class Harness:
             self._scenarios[kind].write(memory, writer.do)
 
         projects = [f"writer{next(self._numbers)}" for _ in kinds]
-        # A model would change what consolidation finds, and so what is to be expected of it.
-        models = [self._chance.random() < self._model_share and k != "consolidation" for k in kinds]
+        models = [self._chance.random() < self._model_share and k not in BY_WORDS for k in kinds]
         works = [partial(write, *each) for each in zip(kinds, projects, models, strict=True)]
         writers = self._kill(kinds, works)
         with Memory.open(url, **NO_MODEL) as memory:
@@ -114,8 +150,8 @@ class Harness:
 
     def _kill(self, kinds: list[str], works: list[Callable[[Writer], None]]) -> list[Writer]:
         def moment(kind: str) -> tuple[int, float]:
-            usual = median(self._durations[kind])
-            return self._chance.randint(0, MOST_SPARED[kind]), self._chance.uniform(0, 1.2 * usual)
+            spared = self._chance.randint(0, MOST_SPARED.get(kind, 1))
+            return spared, self._chance.uniform(0, 1.2 * median(self._durations[kind]))
 
         writers = [Writer(work, *moment(kind)) for kind, work in zip(kinds, works, strict=True)]
         kill_each(writers)

@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 from thoughtline import Memory
 from thoughtline.consolidation import run as running
+from thoughtline.erasure import removal
+from thoughtline.index.sqlite import scope_index
 from thoughtline.store import undo
-from thoughtline.transfer import intake
+from thoughtline.transfer import intake, note_intake
 
 Do = Callable[..., Any]
 BATCH = 12
@@ -17,7 +19,8 @@ NOTES, LINES, PAIRS = 8, 6, 8
 
 def shrink_batches() -> None:
     """So that a few dozen thoughts cross as many boundaries as thousands would."""
-    intake.BATCH = running.BATCH = undo.PAGE = BATCH
+    intake.BATCH = note_intake.BATCH = running.BATCH = removal.BATCH = undo.PAGE = BATCH
+    scope_index.SAVE_FROM, scope_index.SAVE_AFTER = BATCH, 1
 
 
 class Scenario(Protocol):
@@ -49,7 +52,7 @@ def _items(step: int) -> list[dict[str, Any]]:
     return [{"content": f"Step {step} gave part{n}", "topics": [f"a:n{n}"]} for n in range(size)]
 
 
-def _nth(memory: Memory, number: int) -> Memory:
+def nth(memory: Memory, number: int) -> Memory:
     return memory.using(project=f"{memory.project}-{number}")
 
 
@@ -102,10 +105,10 @@ class Import:
 
     def write(self, memory: Memory, do: Do) -> None:
         for number in count():
-            do(lambda view: view.import_file(self._folder).added, _nth(memory, number))
+            do(lambda view: view.import_file(self._folder).added, nth(memory, number))
 
     def verify(self, memory: Memory, acknowledged: list[Any]) -> Iterator[str]:
-        *done, last = (_nth(memory, number) for number in range(len(acknowledged) + 1))
+        *done, last = (nth(memory, number) for number in range(len(acknowledged) + 1))
         if any(self._outcome(each) != self._expected for each in done):
             yield "an acknowledged import is not whole"
         if len(state(last)) % BATCH:
@@ -130,11 +133,11 @@ class Consolidation:
 
     def write(self, memory: Memory, do: Do) -> None:
         for number in count():
-            self._fill(view := _nth(memory, number))
+            self._fill(view := nth(memory, number))
             do(lambda view: view.consolidate().change_id, view)
 
     def verify(self, memory: Memory, acknowledged: list[Any]) -> Iterator[str]:
-        *done, last = (_nth(memory, number) for number in range(len(acknowledged) + 1))
+        *done, last = (nth(memory, number) for number in range(len(acknowledged) + 1))
         if any(state(each) != self._expected for each in done):
             yield "an acknowledged consolidation is not whole"
         settled = [r for r in last.reviews.list() if r.status not in ("open", "obsolete")]

@@ -4,7 +4,18 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from benchmarks.limits.trials import PREFIXES, RDF, Call, capture, importing, numbered, zipped
+from benchmarks.limits.trials import (
+    PREFIXES,
+    RDF,
+    Call,
+    after,
+    capture,
+    importing,
+    numbered,
+    observing,
+    syncing,
+    zipped,
+)
 from thoughtline import Memory
 
 Cases = dict[str, tuple[int, Callable[[int], Call]]]
@@ -87,6 +98,45 @@ def _turtle(pattern: str, head: str = "", tail: str = "") -> Callable[[int], Cal
 
 def _xml(pattern: str, around: str) -> Callable[[int], Call]:
     return lambda n: importing("a.rdf", RDF.format(around.format(numbered(pattern, n))))
+
+
+def _stored(call: Call) -> Callable[[int], Call]:
+    """`call` on a store of that many thoughts, in one thread."""
+
+    def make(count: int) -> Call:
+        items = [
+            {"content": f"Note {n}", "thread": "a", "metadata": {"n": n}} for n in range(count)
+        ]
+        return after(lambda memory: memory.capture_many(items), call)
+
+    return make
+
+
+def _erase(**selection: str) -> Call:
+    return lambda m: m.erase_many(**selection, expect=m.preview_erase(**selection).digest)
+
+
+def _decisions(count: int) -> Call:
+    return observing(*(f"We decided to use Tool{n} for job{n}." for n in range(count)))
+
+
+def _settled(count: int) -> Call:
+    with Memory.open("memory.db", project="limits", embedding_model="none") as memory:
+        texts = (f"The port of service{n} is {port}" for n in range(count) for port in (30, 60))
+        ids = [each.id for each in memory.capture_many({"content": text} for text in texts)]
+    pairs = zip(ids[::2], ids[1::2], strict=True)
+    answers = [{"id": new, "verdict": "replaces", "other": old} for old, new in pairs]
+    return lambda memory: memory.settle(answers)
+
+
+def _notes(count: int, host: str) -> Call:
+    return syncing({f"{n}.md": f"- Service {n} runs on {host}" for n in range(count)})
+
+
+def _resynced(count: int) -> Call:
+    sync = after(_notes(count, "Heroku"), lambda memory: memory.folders.sync(embed=False))
+    _notes(count, "Fly")
+    return sync
 
 
 CAPTURES: Cases = {
@@ -174,4 +224,32 @@ VOCABULARIES: Cases = {
     "markup in XML": (100, _xml("<b>§</b>", '<s:note r:parseType="Literal">{}</s:note>')),
     "prefixes in XML": (90, _xml('<s:note xmlns:p="a:§">§</s:note>', "{}")),
 }
-GROUPS = {"capture": CAPTURES, "recall": QUERIES, "import": IMPORTS, "SKOS": VOCABULARIES}
+OBSERVATIONS: Cases = {
+    **{name: (5000, lambda n, p=p: observing(_text(p, n))) for name, p in TEXTS.items()},
+    "decisions": (15, _decisions),
+    "one decision again": (15, lambda n: observing(*["We decided to use Stripe."] * n)),
+}
+OTHERS: Cases = {
+    "a brief": (10, lambda n: after(_decisions(n), lambda m: m.brief(budget=100_000))),
+    "answers to settle": (10, _settled),
+    "a new folder": (30, lambda n: _notes(n, "Heroku")),
+    "an edited folder": (30, _resynced),
+    "reading a document": (
+        200,
+        lambda n: after(_note("- Note §\n")(n), lambda m: m.read_document("a.md", budget=100_000)),
+    ),
+    "a metadata filter": (200, _stored(lambda m: m.recall("note", metadata={"n": 7}))),
+    "erasing a thread": (200, _stored(_erase(thread="a"))),
+    "erasing by words": (200, _stored(_erase(words="note"))),
+    "renaming a project": (200, _stored(lambda m: m.projects.rename("limits", "other"))),
+    "exporting a project": (200, _stored(lambda m: m.projects.export("limits"))),
+    "erasing a project": (200, _stored(lambda m: m.projects.erase("limits"))),
+}
+GROUPS = {
+    "capture": CAPTURES,
+    "recall": QUERIES,
+    "import": IMPORTS,
+    "SKOS": VOCABULARIES,
+    "observe": OBSERVATIONS,
+    "other": OTHERS,
+}

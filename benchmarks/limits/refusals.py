@@ -4,7 +4,17 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
-from benchmarks.limits.trials import PREFIXES, RDF, Call, capture, importing, numbered, zipped
+from benchmarks.limits.trials import (
+    PREFIXES,
+    RDF,
+    Call,
+    capture,
+    importing,
+    numbered,
+    observing,
+    syncing,
+    zipped,
+)
 
 M = 1_000_000
 ROW = '{"content": "A note"}'
@@ -40,6 +50,27 @@ QUICK: Cases = {
     "budget": ("100,000", lambda: lambda m: m.context("a", budget=10**12)),
     "label": ("too long", lambda: lambda m: m.taxonomy.resolve("a" * M)),
     "text of an intent": ("too long", lambda: lambda m: m.intents.resolve("a " * M)),
+    "filter size": ("too long", lambda: lambda m: m.recall("a", metadata={"a": "a" * M})),
+    "filter values": ("32", lambda: lambda m: m.recall("a", metadata={"a": [*range(100)]})),
+    "filter that repeats": (
+        "too long",
+        lambda: lambda m: m.browse(metadata={"a": _nested(0, 100, 10)}),
+    ),
+    "filter by author": ("too long", lambda: lambda m: m.context("a", author="a" * M)),
+    "cursor": ("cursor", lambda: lambda m: m.browse(cursor="1" * M)),
+    "metadata of an observation": ("too long", lambda: observing("A", metadata={"a": "a" * M})),
+    "thread of an observation": ("too long", lambda: observing("A", thread="a" * M)),
+    "answers to settle": (
+        "100 answers",
+        lambda: lambda m: m.settle([{"id": "a", "verdict": "new"}] * M),
+    ),
+    "reviews to resolve": ("1,000", lambda: lambda m: m.reviews.resolve_many("merge", ["a"] * M)),
+    "budget of a brief": ("100,000", lambda: lambda m: m.brief(budget=10**12)),
+    "budget of a document": ("100,000", lambda: lambda m: m.read_document("a.md", budget=10**12)),
+    "place in a document": ("too long", lambda: lambda m: m.read_document("a/" * M)),
+    "words to erase": ("too long", lambda: lambda m: m.preview_erase(words="a " * M)),
+    "project's name": ("too long", lambda: lambda m: m.projects.rename("limits", "a" * M)),
+    "synced note size": ("10,000,000 bytes", lambda: syncing({"a.md": "a" * 11 * M, "b.md": "B"})),
     "note size": ("10,000,000 bytes", lambda: importing("a.md", "a" * 11 * M)),
     "note lines": ("lines", lambda: importing("a.md", "- a\n" * 2 * M)),
     "text lines": ("lines", lambda: importing("a.txt", "A.\n" * 3 * M)),

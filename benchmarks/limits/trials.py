@@ -50,6 +50,27 @@ def importing(name: str, data: str | bytes) -> Call:
     return lambda memory: memory.import_file(name, embed=False)
 
 
+def observing(*texts: str, **options: Any) -> Call:
+    """A conversation in which the user says these."""
+    messages = [each for text in texts for each in (("user", text), ("assistant", "Noted."))]
+    return lambda memory: memory.observe(messages, **{"thread": "talk"} | options)
+
+
+def syncing(notes: dict[str, str]) -> Call:
+    os.environ["XDG_STATE_HOME"] = str(Path("state").resolve())  # for the list of synced folders
+    Path("notes").mkdir(exist_ok=True)
+    for name, text in notes.items():
+        Path("notes", name).write_text(text)
+    return lambda memory: memory.folders.add("notes", embed=False)
+
+
+def after(preparation: Call, call: Call) -> Call:
+    """Runs `preparation` on the store now, so that only `call` is timed."""
+    with Memory.open("memory.db", project="limits", embedding_model="none") as memory:
+        preparation(memory)
+    return call
+
+
 def zipped(files: dict[str, str]) -> bytes:
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in files.items():
@@ -70,9 +91,15 @@ def warm_up(folder: Path) -> Path:
             capture("A note 3 days ago", topics="a"),
             importing("a.md", "---\na: b\n---\n- A note"),
             importing("a.ttl", f"{PREFIXES}:a a s:Concept ."),
+            observing("We decided to use Stripe."),
+            syncing({"b.md": "- Another note"}),
         ):
             call(memory)
         memory.recall("a note of last week")
+        memory.read_document("b.md")
+        memory.brief()
+        memory.erase(memory.browse()[0].id)
+        memory.projects.erase(memory.projects.rename("limits", "renamed").target)
     return empty
 
 

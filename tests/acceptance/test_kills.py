@@ -1,4 +1,4 @@
-"""The quick form of `python -m benchmarks.kills`: one store, and three kills of each kind."""
+"""The quick form of `python -m benchmarks.kills`: one store, and each kind of operation."""
 
 import json
 import subprocess
