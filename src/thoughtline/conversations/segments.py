@@ -42,7 +42,9 @@ _SENTENCE_END = re.compile(
     r"(?<=[.!?])\s+|(?<=[.!?]\*\*)\s+|(?<=[。！？])"
 )
 _GAP = re.compile(
-    r"(?<=[,;:…])\s+|\s+(?=[—–-]+\s)|(?<=\w)(?=—)|(?<![,;:…])\s+(?=(?:and|but|so|also|anyway|btw|plus"
+    # `(?<!\s)` tries a run of spaces only from its start, which keeps the time linear.
+    r"(?<=[,;:…])\s+|(?<!\s)\s+(?=[—–-]+\s)|(?<=\w)(?=—)"
+    r"|(?<![,;:…\s])\s+(?=(?:and|but|so|also|anyway|btw|plus"
     r"|then|because|since|though|please|what|how|now|oh|(?:can|could|would) (?:you|u|i|we))\s)",
     re.IGNORECASE,
 )
