@@ -106,21 +106,23 @@ class Sync:
 
     def _notes(self, edition: int) -> dict[str, list[str]]:
         return {
-            f"shelf{note}.md": [
+            f"shelf{note}": [
                 f"Shelf {note} holds box{n} of {n % 2 * edition + 1} kilos" for n in range(LINES)
             ]
             for note in range(edition, edition + NOTES)
         }
 
     def _lines(self, edition: int) -> set[str]:
-        return {line for lines in self._notes(edition).values() for line in lines}
+        """As thoughts, which begin with their note's title."""
+        notes = self._notes(edition).items()
+        return {f"{title}\n{line}" for title, lines in notes for line in lines}
 
     def _edit(self, memory: Memory, edition: int) -> None:
         (folder := self._work / memory.project).mkdir(exist_ok=True)
         for path in folder.iterdir():
             path.unlink()
-        for name, lines in self._notes(edition).items():
-            (folder / name).write_text("".join(f"- {line}\n" for line in lines))
+        for title, lines in self._notes(edition).items():
+            (folder / f"{title}.md").write_text("".join(f"- {line}\n" for line in lines))
 
 
 class Search:

@@ -9,11 +9,10 @@ from typing import Any
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import NullPool, create_engine
+from sqlalchemy import MetaData, NullPool, create_engine
 
 from benchmarks.postgres import temporary_store
 from thoughtline.store import schema
-from thoughtline.store.tables import metadata
 
 SAMPLES = Path(__file__).parents[2] / "tests/stores"
 
@@ -42,13 +41,15 @@ def old_store(version: str | None, folder: Path, postgres: str | None) -> Iterat
                 config = Config(attributes={"connection": connection})
                 config.set_main_option("script_location", "thoughtline.store:migrations")
                 command.upgrade(config, version)
-                _copy(source, connection.connection.cursor())
+                (tables := MetaData()).reflect(connection)  # also those that were dropped later
+                _copy(source, tables, connection.connection.cursor())
         yield url
 
 
-def _copy(source: sqlite3.Connection, cursor: Any) -> None:
+def _copy(source: sqlite3.Connection, tables: MetaData, cursor: Any) -> None:
     present = {name for (name,) in source.execute("SELECT name FROM sqlite_master")}
-    for table in (table.name for table in metadata.sorted_tables if table.name in present):
+    present -= {schema.VERSION_TABLE, "passage_terms"}
+    for table in (table.name for table in tables.sorted_tables if table.name in present):
         rows = source.execute(f"SELECT * FROM {table}")
         names = ", ".join(f'"{column[0]}"' for column in rows.description)
         with cursor.copy(f"COPY {table} ({names}) FROM STDIN") as copy:

@@ -77,7 +77,9 @@ class Harness:
                 "project erasure": admin_scenarios.ProjectErasure(),
                 "rename": admin_scenarios.Rename(),
             }
-            self._durations = {"migration": deque([0.1], maxlen=20)}
+            started = time.monotonic()
+            Memory.open(old_stores.sample("0008", self._folder() / "db"), **NO_MODEL).close()
+            self._durations = {"migration": deque([time.monotonic() - started], maxlen=20)}
             for number, (kind, scenario) in enumerate(self._scenarios.items()):
                 seconds = _time_once(scenario, memory.using(project=f"timed{number}"))
                 self._durations[kind] = deque([seconds], maxlen=20)

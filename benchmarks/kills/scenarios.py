@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from thoughtline import Memory
 from thoughtline.consolidation import run as running
 from thoughtline.erasure import removal
-from thoughtline.index.sqlite import scope_index
+from thoughtline.index.resident import scope_index
 from thoughtline.store import undo
 from thoughtline.transfer import intake, note_intake
 

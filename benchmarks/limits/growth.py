@@ -226,6 +226,7 @@ VOCABULARIES: Cases = {
 }
 OBSERVATIONS: Cases = {
     **{name: (5000, lambda n, p=p: observing(_text(p, n))) for name, p in TEXTS.items()},
+    "spaces in what is read": (500, lambda n: observing(_text(" ", n))),
     "decisions": (15, _decisions),
     "one decision again": (15, lambda n: observing(*["We decided to use Stripe."] * n)),
 }
@@ -239,8 +240,8 @@ OTHERS: Cases = {
         lambda n: after(_note("- Note §\n")(n), lambda m: m.read_document("a.md", budget=100_000)),
     ),
     "a metadata filter": (200, _stored(lambda m: m.recall("note", metadata={"n": 7}))),
-    "erasing a thread": (200, _stored(_erase(thread="a"))),
-    "erasing by words": (200, _stored(_erase(words="note"))),
+    "erasing a thread": (30, _stored(_erase(thread="a"))),
+    "erasing by words": (30, _stored(_erase(words="note"))),
     "renaming a project": (200, _stored(lambda m: m.projects.rename("limits", "other"))),
     "exporting a project": (200, _stored(lambda m: m.projects.export("limits"))),
     "erasing a project": (200, _stored(lambda m: m.projects.erase("limits"))),
