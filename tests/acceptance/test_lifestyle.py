@@ -368,3 +368,18 @@ def test_the_records_of_a_release_are_read(plain):
     assert household.list_vendors(memory).vendors[0].rating == 4
     history = crm.get_contact_history(memory, "wholesaler")
     assert [*map(len, (history.interactions, history.opportunities, history.thoughts))] == [1, 1, 1]
+
+
+@one_database
+def test_trips_rules_and_ranges_of_release_0_2_0_keep_their_meaning(plain):
+    from thoughtline_lifestyle.calendar import activities
+    from thoughtline_lifestyle.meals import recipes
+
+    export = ROOT / RELEASED.replace("0.1.0", "0.2.0")
+    Path("old.jsonl").write_bytes(gzip.decompress(export.read_bytes()))
+    (memory := plain.using(project="bike-shop")).import_file("old.jsonl")
+    week = activities.get_week_schedule(memory, "2027-04-01").activities
+    days = [(each.title, each.date.day) for each in week if each.title != "Swimming"]
+    assert days == [("Repair night", 1), ("Bike tour", 2), ("Bike tour", 3), ("Bike tour", 4)]
+    (bake,) = recipes.search_recipes(memory, "bake").recipes
+    assert (bake.servings_up_to, bake.ingredients[1].at_least) == (6, 200)

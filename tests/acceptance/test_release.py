@@ -12,7 +12,7 @@ from surface import offered
 from thoughtline import Memory
 
 STORES = ROOT / "tests/stores"
-RELEASES = ["0.1.0"]
+RELEASES = ["0.1.0", "0.2.0"]
 PROJECT = "bike-shop"
 
 
