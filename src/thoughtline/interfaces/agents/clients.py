@@ -181,7 +181,7 @@ _PATHS = ("db", "model_cache", "config", "workspace")
 _MODELS = ("embedding_model", "inference_model", "reranker")
 _PASSWORD = re.compile(r"://[^/@]*:[^@]+@|password\s*=", re.IGNORECASE)
 # These variables relocate the default store, the settings file and the model cache.
-_FOLDER_VARIABLES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME")
+_FOLDER_VARIABLES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME")
 
 
 def program() -> list[str]:
