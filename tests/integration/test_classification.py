@@ -1,12 +1,15 @@
 """Categories and topics that nobody stated: by rules, the local model and an LLM."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from llm import ChatServer
 from support import AWS_KEY, eventually, fill, found, store_bytes
 
 from thoughtline import Memory
+from thoughtline.classification import provisional
 
 everywhere = pytest.mark.on("sqlite", "postgresql", "typesense")
 one_database = pytest.mark.on("sqlite")
@@ -306,3 +309,18 @@ def test_the_reply_to_a_capture_has_its_category_and_the_job_adds_topics(either)
     assert [hit.thought.id for hit in result.hits] == [reply.id] and "maintain" in result.notice
     either.maintain()
     assert filing(either, reply) == (reply.category_id, "model", [("cooking", "model")])
+
+
+@pytest.mark.on("sqlite")
+def test_captures_that_arrive_together_train_one_categorizer(plain, monkeypatch):
+    trained, train = [], provisional.categorizer_of
+
+    def slowly(*arguments):
+        trained.append(time.sleep(0.2))
+        return train(*arguments)
+
+    monkeypatch.setattr(provisional, "categorizer_of", slowly)
+    thoughts = [plain.capture(f"Server {n} is restarted every night") for n in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert all(each.category for each in pool.map(plain.with_suggestions, thoughts))
+    assert len(trained) == 1

@@ -189,7 +189,7 @@ def test_without_vectors_recall_goes_by_words_until_maintain(filled, db, backend
     sql(db, f"DROP TABLE {table}" if table else "DELETE FROM embeddings")
     recall = filled.recall("deploy")
     assert (recall.retrieval_mode, recall.hits[0].thought.content) == ("text", NOTES[0])
-    assert "Run `thoughtline" in recall.notice
+    assert "run `thoughtline" in recall.notice.lower()
     filled.capture("Stored meanwhile")
     assert filled.maintain().backfill.stopped is None
     assert filled.recall("deploy").retrieval_mode == "hybrid"

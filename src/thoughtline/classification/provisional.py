@@ -1,6 +1,8 @@
 """Gives one new thought its category at once, so that the reply to its capture can show it."""
 
+import threading
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -16,6 +18,9 @@ from thoughtline.store.filings import REWORDED
 from thoughtline.store.rows import find_thought, to_thoughts
 from thoughtline.store.tables import lessons
 from thoughtline.taxonomy.registry import registry_of
+
+_TRAINING = threading.Lock()
+"""A server's first captures arrive together. One trains, and the others take its result."""
 
 
 def with_category(session: Session, thought: Thought) -> Thought:
@@ -63,7 +68,11 @@ def _categorizer(session: Session, scope: str, note: Note) -> Categorizer:
         training = select(*lessons.c["edition", "examples"]).filter_by(project=scope)
         version = connection.execute(training).first()
 
-    def train() -> _Trained:
-        return _Trained(categorizer_of(session, scope, model))
+    cached = partial(session.cache.get, ("categorizer", model, scope), version)
 
-    return session.cache.get(("categorizer", model, scope), version, train).categorizer
+    def train() -> _Trained:
+        with _TRAINING:
+            return cached(lambda: _Trained(categorizer_of(session, scope, model)))
+
+    trained: _Trained = cached(train)
+    return trained.categorizer

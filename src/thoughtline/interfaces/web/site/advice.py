@@ -15,7 +15,7 @@ _ON_THE_SITE = {
     "`revise`": "Undo that first.",
     "`thoughtline tokens create`": "Ask whoever runs this server for a new one.",
     "`thoughtline topics concepts": "Promote or merge them on the Topics page, under Candidates.",
-    "Run `thoughtline backfill`.": _BY_JOBS,
+    "`thoughtline backfill`.": _BY_JOBS,
     "Run `thoughtline maintain`.": _BY_JOBS,
 }
 _COMMAND = re.compile(r"`thoughtline [^`]+`")
