@@ -18,7 +18,8 @@ from thoughtline.jobs.errors import sanitised
 from thoughtline.jobs.health import NO_WORKER
 from thoughtline.memory import session_of
 
-LISTS = [path for path, own in PAGES.items() if "GET" in own and "{" not in path]
+NEEDED = {"/intents/correct": "?text=ship&capability=deploy"}
+LISTS = [p + NEEDED.get(p, "") for p, own in PAGES.items() if "GET" in own and "{" not in p]
 on_sqlite = pytest.mark.on("sqlite")
 
 

@@ -322,5 +322,5 @@ def test_captures_that_arrive_together_train_one_categorizer(plain, monkeypatch)
     monkeypatch.setattr(provisional, "categorizer_of", slowly)
     thoughts = [plain.capture(f"Server {n} is restarted every night") for n in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        assert all(each.category for each in pool.map(plain.with_suggestions, thoughts))
+        assert all(each.category_id for each in pool.map(plain.with_suggestions, thoughts))
     assert len(trained) == 1
