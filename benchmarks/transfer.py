@@ -1,9 +1,8 @@
-"""Imports of the samples and of a large export, the round trip, reflection, and the hooks' time."""
+"""Imports of the samples and of a large export, the round trip, and reflection."""
 
 import csv
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks import chat_export, texts
+from benchmarks import chat_export
 from benchmarks.stores import PROJECT, scratch
 from benchmarks.systems import parser, print_table
 from thoughtline import Memory
@@ -86,33 +85,6 @@ def reflection(data: Path, split: str) -> None:
     print_table([f"Model, on the {split} messages", "Precision", "Recall"], map(measure, MODELS))
 
 
-def hooks(data: Path) -> None:
-    with scratch() as memory, tempfile.TemporaryDirectory() as folder:
-        memory.capture_many(texts.items(data, 10_000))
-        transcript = data / "imports/claude-code/recorded.jsonl"
-        command = [*COMMAND, "hook", "--db", memory.settings.db, "--project", PROJECT]
-
-        def median(name: str) -> str:
-            times = []
-            for prompt in texts.queries(data, 9):
-                event = {
-                    "hook_event_name": name,
-                    "prompt": prompt,
-                    "transcript_path": str(transcript),
-                }
-                started = time.perf_counter()
-                environment = os.environ | {"XDG_STATE_HOME": folder}
-                subprocess.run(
-                    command, input=json.dumps(event).encode(), env=environment, capture_output=True
-                )
-                times.append(time.perf_counter() - started)
-                time.sleep(4 * (name == "SessionEnd"))  # Its observer would slow the next one.
-            return f"{statistics.median(times):.2f} s"
-
-        names = "SessionStart", "UserPromptSubmit", "SessionEnd"
-        print_table(["Hook", "Median"], ((name, median(name)) for name in names))
-
-
 def _labels(name: str) -> list[dict[str, Any]]:
     lines = [line for line in (LABELS / name).read_text("utf-8").splitlines() if line[:1] != "#"]
     return [*csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)]
@@ -120,7 +92,7 @@ def _labels(name: str) -> list[dict[str, Any]]:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--parts", nargs="+", choices=["samples", "large", "reflection", "hooks"])
+    options.add_argument("--parts", nargs="+", choices=["samples", "large", "reflection"])
     options.add_argument("--megabytes", type=int, default=500)
     options.add_argument("--no-embed", action="store_true", help="stop when the text is in")
     options.add_argument("--tuning", action="store_true", help="not the held-out messages")
@@ -129,7 +101,6 @@ def main() -> None:
         "samples": samples,
         "large": lambda data: large(data, arguments.megabytes, ["--no-embed"] * arguments.no_embed),
         "reflection": lambda data: reflection(data, "tuning" if arguments.tuning else "held-out"),
-        "hooks": hooks,
     }
     for name in arguments.parts or parts:
         parts[name](arguments.data)
