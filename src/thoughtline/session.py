@@ -24,6 +24,7 @@ from thoughtline.rdf.files import locate
 from thoughtline.settings import Settings
 from thoughtline.store.cache import Cache
 from thoughtline.store.database import Database
+from thoughtline.store.erase import Forget
 from thoughtline.store.factory import open_database
 from thoughtline.store.former_names import names_of, present_name
 from thoughtline.store.grants import OWNER, Grant, rights_for
@@ -94,6 +95,11 @@ class Session:
         """The tasks that each worker runs for its own machine."""
         every = (each.task for each in self.registry() if each.task)
         return {task.name: task for task in every if task.is_per_machine}
+
+    @property
+    def forgetters(self) -> list[Forget]:
+        """The functions that remove an erased thought from derived data."""
+        return [each.forget for each in self.registry() if each.forget]
 
     def leave_downloads_to_background(self) -> list[LocalModel]:
         """Stop searches from waiting for downloads, and return the models that may need one."""

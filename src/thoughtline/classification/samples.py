@@ -16,7 +16,7 @@ from sqlalchemy import Connection, and_, bindparam, func, select
 
 from thoughtline.models.embedder import Embedder
 from thoughtline.session import Session
-from thoughtline.store.passages import decode_vector
+from thoughtline.store.passages import vector_of
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.rows import AnyRow, chunks
 from thoughtline.store.tables import embeddings, passages, thoughts, topics
@@ -66,7 +66,7 @@ def load_notes(connection: Connection, keys: Sequence[int], model: str | None) -
     """Load thoughts in key order, skipping those that no longer exist."""
     stated = _stated(connection, keys)
     return [
-        Note(frozenset(row.terms.split()), _vector(row), row, tuple(stated[row.key]))
+        Note(frozenset(row.terms.split()), vector_of(row), row, tuple(stated[row.key]))
         for row in sorted(_NOTES.rows(connection, keys=keys, model=model), key=lambda row: row.key)
     ]
 
@@ -84,10 +84,6 @@ def _stated(connection: Connection, keys: Sequence[int]) -> dict[int, list[str]]
     for key, path in _STATED.rows(connection, keys=keys):
         stated[key].append(path)
     return stated
-
-
-def _vector(row: AnyRow) -> np.ndarray | None:
-    return None if row.vector is None else decode_vector(row)
 
 
 MAX_EXAMPLES = 1200

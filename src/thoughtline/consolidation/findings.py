@@ -18,7 +18,7 @@ from thoughtline.session import Session
 from thoughtline.store.decision_records import record_info
 from thoughtline.store.filters import has_values
 from thoughtline.store.origins import is_document_part
-from thoughtline.store.passages import decode_vector
+from thoughtline.store.passages import vector_of
 from thoughtline.store.prepared import Prepared, among
 from thoughtline.store.reviews import MAX_QUOTED, by_recency, fingerprints
 from thoughtline.store.rows import AnyRow
@@ -76,13 +76,6 @@ def same_user(a: AnyRow, b: AnyRow) -> bool:
             return False
     users = [row.metadata.get(USER) for row in (a, b)]
     return None in users or users[0] == users[1]
-
-
-def vector_of(row: AnyRow) -> np.ndarray | None:
-    """The unit vector in a row of `FIRST_PASSAGE`."""
-    if row.vector is None:
-        return None
-    return decode_vector(row)
 
 
 def existing_rows(connection: Connection, keys: list[int]) -> dict[int, AnyRow]:

@@ -9,6 +9,7 @@ from thoughtline.models import centres
 from thoughtline.records import Suspect, Unsettled
 from thoughtline.session import Session
 from thoughtline.store import reviews as stored
+from thoughtline.store.passages import vector_of
 from thoughtline.store.reviews import MAX_QUOTED, A, B, by_recency
 from thoughtline.store.rows import AnyRow, check_page, find_thought, load_rows
 from thoughtline.store.stages import MAY_UPDATE, OBSERVED
@@ -56,7 +57,7 @@ def _nearest(session: Session, key: int) -> list[AnyRow]:
         found = findings.FIRST_PASSAGE.rows(connection, thought=key, model=session.model)
     if not found or not is_live_fact(own := found[0]) or own.kind == "turn":
         return []
-    vector, terms = findings.vector_of(own), own.terms.split()[: findings.MAX_TERMS]
+    vector, terms = vector_of(own), own.terms.split()[: findings.MAX_TERMS]
     search = Search(View(own.project), terms, resolved(vector), depth=DEPTH, prefer_database=True)
     with session.index.search(search) as (connection, pool):
         margins = _margins(session, pool, vector)

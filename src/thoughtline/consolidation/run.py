@@ -161,7 +161,7 @@ class _Run:
         found = [*self._reviews.values()]
         counts = Counter(review.status for review in found)
         return Consolidation(
-            change_id=self._change.id if self._change.key else None,
+            change_id=self._change.stored_id,
             examined=self._examined,
             merged=counts["merged"],
             replaced=counts["replaced"],

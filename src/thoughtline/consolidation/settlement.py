@@ -73,7 +73,7 @@ def settle(session: Session, answers: object, reason: str | None) -> Settlement:
     for answer, own in zip(checked, results, strict=True):
         if not own:
             own.append(Settled(answer.id, "new", None, "applied", "Nothing was left to settle."))
-    return Settlement([each for own in results for each in own], change.id if change.key else None)
+    return Settlement([each for own in results for each in own], change.stored_id)
 
 
 def _parse(session: Session, answers: object) -> list[Judgement]:

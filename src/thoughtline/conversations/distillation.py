@@ -9,7 +9,6 @@ from thoughtline.conversations.triage import promote, triage
 from thoughtline.jobs.vectors import follow_up
 from thoughtline.records import Observation, Progress, Review, Step
 from thoughtline.session import Session
-from thoughtline.store.journal import OpenChange
 from thoughtline.store.prepared import among
 from thoughtline.store.reviews import load_reviews
 from thoughtline.store.rows import load_thoughts
@@ -50,9 +49,9 @@ def distil(
         drawn = load_thoughts(connection, keys)
         disputes = _open_reviews(session, connection, reflection.disputing)
     steps = [
-        Step("reflect", len(reflection.keys), id_of(changes[0])),
-        Step("triage", len(weighed), id_of(own[0])),
-        Step("promote", len(promoted), id_of(own[1])),
+        Step("reflect", len(reflection.keys), changes[0].stored_id),
+        Step("triage", len(weighed), own[0].stored_id),
+        Step("promote", len(promoted), own[1].stored_id),
     ]
     notice = " ".join(filter(None, [reflection.notice, found.notice if found else None])) or None
     reviews = [*disputes, *(found.reviews if found else [])]
@@ -62,7 +61,3 @@ def distil(
 def _open_reviews(session: Session, connection: Connection, keys: Sequence[int]) -> list[Review]:
     which = among(review_rows.c.b_key, values=keys) & (review_rows.c.status == "open")
     return load_reviews(connection, View(session.project), which) if keys else []
-
-
-def id_of(change: OpenChange) -> str | None:
-    return change.id if change.key else None

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from thoughtline.conversations.deferred import defer
-from thoughtline.conversations.distillation import MAX_LISTED, distil, id_of
+from thoughtline.conversations.distillation import MAX_LISTED, distil
 from thoughtline.conversations.metadata import read_metadata
 from thoughtline.conversations.repeats import unseen
 from thoughtline.conversations.rewind import REWIND, retire_taken_back
@@ -66,7 +66,9 @@ def observe(
         raise InvalidInput(f"{first.place}: {first.reason}")
     if not wait and (job_id := defer(session, change.key, [*threads])):
         stored = Observation([], [], [], [], [], {}, job_id=job_id)
-        return _reported(stored, [Step("observe", intake.added, id_of(change))], report, [*threads])
+        return _reported(
+            stored, [Step("observe", intake.added, change.stored_id)], report, [*threads]
+        )
     return _after_observing(session, change, intake, report, [*threads], True, progress, redraws)
 
 
@@ -127,10 +129,10 @@ def _after_observing(
     redraws: bool = False,
 ) -> Observation:
     """The turns get their vectors last, since the brief does not wait for those."""
-    steps = [Step("observe", intake.added, id_of(change))]
+    steps = [Step("observe", intake.added, change.stored_id)]
     rewind = session.change(REWIND)  # First, so that new statements are not compared with those.
     if retired := retire_taken_back(session, rewind, report.taken_back):
-        steps.append(Step("rewind", retired, id_of(rewind)))
+        steps.append(Step("rewind", retired, rewind.stored_id))
     rest = distil(session, threads, False, progress, redraws=redraws)
     if embed:
         follow_up(session, intake.keys, progress)

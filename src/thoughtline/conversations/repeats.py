@@ -104,17 +104,17 @@ def _numbered(
 ) -> Iterator[Item]:
     """A turn's frame ends with how often its words were said. Count on from the stored turns."""
     repeats, names = Counter(turn.said for turn in stored), session.names()
-    follows_news = False
+    previous: list[str] = []  # The origins of the turn before, if its words were new.
     for item, turn in new:
         words, start = session.mask(item.text), item.frame.rpartition(" ")[0]
+        # A "Yes" to a new question is not the one that was erased. Other words may be.
+        is_reply = previous and is_filler(words) and not _is_erased(session, previous)
         for number in count(repeats[turn.said] + 1):
             frame = session.mask(f"{start} {number}")
             own = [origin_of(name, words, frame) for name in names]
-            # A "Yes" to a new question is not the one that was erased. Other words may be.
-            is_reply = follows_news and is_filler(words)
             if origins.isdisjoint(own) and not (is_reply and _is_erased(session, own)):
                 break
-        repeats[turn.said], follows_news = number, number == 1 and not _is_erased(session, own)
+        repeats[turn.said], previous = number, own if number == 1 else []
         yield replace(item, frame=f"{start} {number}")
 
 

@@ -15,13 +15,14 @@ from thoughtline.store.database import slow_work
 def maintain(session: Session, progress: Progress | None) -> Maintenance:
     """Do all background work except consolidation now, then run the jobs queued for it."""
     session.grant.require("owner")
-    session.tasks["expire"].run(session, progress or (lambda *_: None))
+    report = progress or (lambda *_: None)
+    session.tasks["expire"].run(session, report)
     scrubbed = session.database.scrub()
     embedded = backfill(session, all_projects=True, progress=progress)
     while (reflect := session.tasks["reflect"]).has_more(session):
-        reflect.run(session, progress or (lambda *_: None))
+        reflect.run(session, report)
     for name in ("reread", "recheck"):
-        session.tasks[name].run(session, progress or (lambda *_: None))
+        session.tasks[name].run(session, report)
     filing = classify_store(session, progress)
     promoted = survey_store(session, progress)
     sync_file(session)

@@ -37,14 +37,13 @@ def erase(session: Session, wanted: Selection, related: bool, expect: str | None
             " Look at a new preview."
         )
     change = session.change("erase")
-    forgetters = [each.forget for each in session.registry() if each.forget]
     if planned.others:
         with writing(session.database, change) as writer:
             for id, what in planned.others.items():
                 erase_other(writer, what, id)
     for batch in chunks(planned.thoughts, BATCH):
         with writing(session.database, change) as writer:
-            erase_thoughts(writer, dict(batch), forgetters)
+            erase_thoughts(writer, dict(batch), session.forgetters)
     stale = sync_file(session) if "event" in planned.others.values() else None
     _clear_remains(session, preview.erased_count)
     if stale:

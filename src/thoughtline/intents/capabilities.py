@@ -48,4 +48,4 @@ def _write(
             writer.update(capabilities, project, row, values)
         blank = {"project": project, "registered": False}
         writer.insert(capabilities, project, [blank | {"id": id} | new[id] for id in new])
-    return listed(session, writer.change.id if writer.change.key else None)
+    return listed(session, writer.change.stored_id)

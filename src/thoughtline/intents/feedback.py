@@ -178,7 +178,7 @@ def reset(session: Session, reason: str | None) -> Pruned:
         rows = select(intent_events).filter_by(project=project).order_by("key")
         writer.delete(intent_events, project, connection.execute(rows).all())
         connection.execute(delete(phrase_vectors).filter_by(project=project))
-    return Pruned(removed, writer.change.id if writer.change.key else None, sync_file(session))
+    return Pruned(removed, writer.change.stored_id, sync_file(session))
 
 
 def after_undo(connection: Connection, project: str) -> None:

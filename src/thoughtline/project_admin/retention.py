@@ -39,7 +39,7 @@ def keep_turns(session: Session, name: str, days: float | None, reason: str | No
             writer.update(retentions, project, rows[0], {"turn_days": float(days)})
         else:
             writer.insert(retentions, project, [{"project": project, "turn_days": float(days)}])
-    return Retention(project, days, change.id if change.key else None)
+    return Retention(project, days, change.stored_id)
 
 
 def _erase_old_turns(session: Session, progress: Progress) -> None:
@@ -94,10 +94,9 @@ def _old_turns(connection: Connection, project: str) -> dict[int, str]:
 
 
 def _erase_batch(session: Session) -> int:
-    forgetters = [each.forget for each in session.registry() if each.forget]
     with writing(session.database, session.change("erase"), confined=True) as writer:
         if turns := _old_turns(writer.connection, session.project):
-            erase_without_dependants(writer, turns, forgetters)
+            erase_without_dependants(writer, turns, session.forgetters)
     if turns:
         follow_up(session, [])
     return len(turns)

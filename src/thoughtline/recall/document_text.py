@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from thoughtline.recall.entries import Entries
 from thoughtline.recall.outline import SEPARATOR, Outline, without_lead_in
-from thoughtline.recall.packing import doubts
+from thoughtline.recall.packing import contradictions, doubts
 from thoughtline.records import SHORT_ID, Hit
 from thoughtline.store.rows import AnyRow, load_rows
 from thoughtline.store.visibility import View
@@ -64,6 +64,5 @@ class DocumentText:
             marks.append(f"replaced by {row.id[:SHORT_ID]}")
             text = row.content.removeprefix(f"{SEPARATOR.join(paragraph.headings)}\n")
         hit = self.hits[index] = made.of(row, {IN_ITS_SECTION: 0.0}).hit
-        marks += [*retired * view.include_hidden, *doubts(hit)]
-        marks += [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with[:3]]
+        marks += [*retired * view.include_hidden, *doubts(hit), *contradictions(hit)]
         self._marks[index], self._texts[index] = f"[{', '.join(marks)}] " if marks else "", text

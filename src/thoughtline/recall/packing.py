@@ -136,8 +136,7 @@ def pack(
         return [place, ahead, *hit.why.hidden, *doubts(hit), status_label(hit), *opposed]
 
     def full(entry: Entry) -> str:
-        hit = entry.hit
-        opposed = [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with[:3]]
+        hit, opposed = entry.hit, contradictions(entry.hit)
         return _label(f"{_day(hit, view):%Y-%m-%d} {entry.id[:SHORT_ID]}", notes(entry, opposed))
 
     offered = [each for entry in entries for each in (entry, *entry.leads)]
@@ -216,6 +215,10 @@ def body_tokens(text: str) -> int:
 def doubts(hit: Hit) -> list[str]:
     thought = hit.thought
     return [*filter(None, [thought.outcome or "unconfirmed" * is_unconfirmed(thought)])]
+
+
+def contradictions(hit: Hit) -> list[str]:
+    return [f"contradicted by {other[:SHORT_ID]}" for other in hit.conflicts_with[:3]]
 
 
 def indented(text: str) -> str:

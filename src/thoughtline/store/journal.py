@@ -70,6 +70,11 @@ class OpenChange:
     is_global: bool = False
     """True while it has touched only the global scope, which makes every project list it."""
 
+    @property
+    def stored_id(self) -> str | None:
+        """Its id, or None if it has made no edit and so is not in the journal."""
+        return self.id if self.key else None
+
 
 class Writer:
     """Writes to journalled tables within one transaction.

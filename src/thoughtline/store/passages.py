@@ -62,3 +62,8 @@ def derive(thought: Mapping[Any, Any]) -> Iterator[dict[str, Any]]:
 def decode_vector(row: Any) -> np.ndarray:
     """The vector of a row that has the columns `vector` and `scale` of `embeddings`."""
     return np.frombuffer(row.vector, np.int8) * np.float32(row.scale)
+
+
+def vector_of(row: Any) -> np.ndarray | None:
+    """Like `decode_vector`, for a passage that may have no vector."""
+    return None if row.vector is None else decode_vector(row)

@@ -184,7 +184,7 @@ class Editor:
     @property
     def change_id(self) -> str | None:
         self.writer.flush()
-        return self.writer.change.id if self.writer.change.key else None
+        return self.writer.change.stored_id
 
     def result(self, path: str | None, notice: str | None = None) -> TaxonomyChange:
         """Move the affected thoughts, and describe the change."""

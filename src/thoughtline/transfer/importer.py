@@ -161,7 +161,7 @@ class Run:
             skipped=self.report.skipped.listed(),
             warnings=self.report.warnings.listed(),
             files=self._formats.total(),
-            change_id=change.id if change.key and not self._options.dry_run else None,
+            change_id=None if self._options.dry_run else change.stored_id,
             superseded=intake.superseded + notes["superseded"],
             expired=notes["expired"],
             updated=notes["updated"],
